@@ -184,8 +184,8 @@ func (c *callState) idempotencyKey() string {
 func (c *callState) fingerprint(ctx context.Context) admission.Digest {
 	if c.knownFingerprint == (admission.Digest{}) {
 		id, args := c.input.Caller.ID(), c.argsAtFixedTime(ctx, nil)
-		canonical := strictjson.Map(args, func(number json.Number) any { return strictjson.CanonicalNumber(number) })
-		c.knownFingerprint = digest("call", id.Issuer, id.Subject, c.tool.owner(), canonical)
+		parts := []any{"call", id.Issuer, id.Subject, c.tool.owner(), args}
+		c.knownFingerprint = sum(strictjson.AppendCanonical(make([]byte, 0, len(c.call.Args)+256), parts))
 	}
 	return c.knownFingerprint
 }
@@ -214,8 +214,9 @@ func (c *callState) argsAtFixedTime(ctx context.Context, roles map[string]any) m
 }
 
 // digest sums JSON values. Journals keep these sums for good, so what goes into them must never change.
-func digest(parts ...any) admission.Digest {
-	data, err := strictjson.Append(nil, parts)
+func digest(parts ...any) admission.Digest { return sum(strictjson.Append(nil, parts)) }
+
+func sum(data []byte, err error) admission.Digest {
 	if err != nil {
 		// Every part was parsed or copied by strictjson, or checked by Compile, unless an adapter changed the input.
 		panic(err)

@@ -180,13 +180,14 @@ func (b *builder) finish() error {
 	loops := cycles{edges: (*node).onSameValue}
 	recursion := cycles{edges: (*node).successors}
 	links := 0
+	revisits := slices.ContainsFunc(b.sources, func(s *jsonschema.Schema) bool { return b.nodes[s].mayRevisit() })
 	for _, s := range b.sources {
 		n := b.nodes[s]
 		if loops.reachedFrom(n) {
 			where, _ := n.pointer()
 			return fmt.Errorf("the schema is not valid: the references at %q lead round in a circle", "#"+where)
 		}
-		n.recursive = recursion.reachedFrom(n)
+		n.recursive = revisits && recursion.reachedFrom(n)
 		linked := reach(n, (*node).possible)
 		links += len(linked)
 		if links > maxLinks {

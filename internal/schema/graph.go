@@ -62,6 +62,20 @@ func (n *node) successors() []*node {
 	return withoutNil(nodes)
 }
 
+// mayRevisit reports whether n can try more than one subschema on a part of its value.
+func (n *node) mayRevisit() bool {
+	switch {
+	case n.logic != nil, n.unevaluatedItems != nil, n.unevaluatedProperties != nil:
+		return true
+	case n.ref != nil && (n.array != nil || n.object != nil):
+		return true
+	case n.array != nil && n.array.contains != nil:
+		return true
+	default:
+		return n.object != nil && (n.object.patterns != nil || n.object.dependentSchemas != nil)
+	}
+}
+
 func withoutNil(nodes []*node) []*node {
 	return slices.DeleteFunc(nodes, func(n *node) bool { return n == nil })
 }

@@ -31,6 +31,8 @@ type Input struct {
 	hidden  []string
 	// shapes are the nodes of both schemas that may describe the arguments.
 	shapes []*node
+	// spellings joins those of all the nodes of both schemas.
+	spellings map[string][]string
 
 	declared []string // sorted
 	patterns []patternProperty
@@ -65,6 +67,7 @@ func CompileInput(doc []byte, o Options) (*Input, error) {
 			return nil, fmt.Errorf("the tightening schema: %w", err)
 		}
 	}
+	in.spellings = allSpellings(in.roots())
 	if err := in.refuseHiddenConditions(); err != nil {
 		return nil, err
 	}
@@ -173,11 +176,15 @@ func (in *Input) roots() []*node {
 
 // Check returns nothing if args fit the schemas and the closing rules, and has then filled in the defaults.
 // Otherwise args are as they were. They must not be nil.
-func (in *Input) Check(args map[string]any) []Problem {
+func (in *Input) Check(args map[string]any) []Problem { return in.CheckWithKeys(args, nil) }
+
+// CheckWithKeys is [Input.Check], and sooner done if keys has every key that is in args, at any depth. It may be nil.
+func (in *Input) CheckWithKeys(args map[string]any, keys []string) []Problem {
 	c := checker{filled: in.hidden}
-	if !in.keepsClosingRules(&c, args) {
+	caseIsKept := keys != nil && !slices.ContainsFunc(keys, in.hasOtherSpelling)
+	if !in.keepsClosingRules(&c, args, caseIsKept) {
 		c.explain, c.failed = true, true
-		in.keepsClosingRules(&c, args)
+		in.keepsClosingRules(&c, args, caseIsKept)
 		c.explain = false
 	}
 	added := in.fillRequired(&c, args)
@@ -199,7 +206,7 @@ func (in *Input) Check(args map[string]any) []Problem {
 	return problems
 }
 
-func (in *Input) keepsClosingRules(c *checker, args map[string]any) bool {
+func (in *Input) keepsClosingRules(c *checker, args map[string]any, caseIsKept bool) bool {
 	notHidden := func(name string, _ any) bool {
 		return !in.isHidden(name) || c.explain && c.failAt(name, "%s is filled in for you; leave it out", quote(name))
 	}
@@ -210,7 +217,7 @@ func (in *Input) keepsClosingRules(c *checker, args map[string]any) bool {
 	if !c.continues(ok) {
 		return false
 	}
-	ok = c.keepsCase(in.shapes, args) && ok
+	ok = (caseIsKept || c.keepsCase(in.shapes, args)) && ok
 	if !c.continues(ok) {
 		return false
 	}

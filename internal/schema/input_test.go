@@ -26,7 +26,11 @@ func expect(t *testing.T, in *Input, want calls) {
 	t.Helper()
 	for args, part := range want {
 		var lines []string
-		for _, p := range in.Check(object(args)) {
+		problems := in.Check(object(args))
+		if sooner := in.CheckWithKeys(object(args), must(strictjson.ParseDocument([]byte(args))).Keys); !slices.Equal(sooner, problems) {
+			t.Errorf("%s: got %v with its keys, and %v without", args, sooner, problems)
+		}
+		for _, p := range problems {
 			lines = append(lines, p.Path+": "+p.Message+"\n")
 		}
 		if got := strings.Join(lines, ""); !strings.Contains(got, part) || (got == "") != (part == "") {

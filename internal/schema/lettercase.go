@@ -16,6 +16,25 @@ func spellings(names []string) map[string][]string {
 	return folded
 }
 
+// allSpellings is spellings for the names that the schemas mention anywhere.
+func allSpellings(roots []*node) map[string][]string {
+	var names []string
+	for _, root := range roots {
+		for _, n := range reach(root, (*node).successors) {
+			if n.object != nil {
+				names = append(names, n.object.mentioned()...)
+			}
+		}
+	}
+	return spellings(names)
+}
+
+// hasOtherSpelling reports whether the schemas, anywhere, mention a name that differs from this one only by case.
+// If no key of a value has one, keepsCase would find nothing.
+func (in *Input) hasOtherSpelling(name string) bool {
+	return slices.ContainsFunc(in.spellings[casefold.Key(name)], func(known string) bool { return known != name })
+}
+
 // keepsCase reports whether no key, at any depth, differs only by case from a name that shapes mention there.
 // It heeds every alternative, because the executor may read the value as any of them.
 func (c *checker) keepsCase(shapes []*node, value any) bool {

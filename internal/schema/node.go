@@ -28,7 +28,8 @@ type node struct {
 	resource rune
 	// onlyRef means that the node says nothing but ref.
 	onlyRef bool
-	// recursive means that checking a value against the node can take any number of steps down.
+	// recursive means that checking a value against the node can take any number of steps down, in a schema that
+	// can come to one part of the value by several ways.
 	recursive bool
 	// shapes lists the nodes, this one too, that may describe the same value's members or items.
 	shapes []*node

@@ -21,7 +21,19 @@ func AppendString(dst []byte, text string) []byte {
 
 // Append appends value with its keys sorted, so equal values give equal bytes.
 // It refuses anything that Parse could not have returned.
-func Append(dst []byte, value any) (_ []byte, err error) {
+func Append(dst []byte, value any) ([]byte, error) { return appendValue(dst, value, asWritten) }
+
+// AppendCanonical is [Append] with each number as [CanonicalNumber] gives it.
+func AppendCanonical(dst []byte, value any) ([]byte, error) {
+	return appendValue(dst, value, CanonicalNumber)
+}
+
+// A numberForm chooses the digits that a number is written with.
+type numberForm func(json.Number) json.Number
+
+func asWritten(number json.Number) json.Number { return number }
+
+func appendValue(dst []byte, value any, form numberForm) (_ []byte, err error) {
 	switch v := value.(type) {
 	case nil:
 		return append(dst, "null"...), nil
@@ -33,31 +45,38 @@ func Append(dst []byte, value any) (_ []byte, err error) {
 		if !isNumber(v) {
 			return nil, fmt.Errorf("%.100q is not a JSON number", string(v))
 		}
-		return append(dst, v...), nil
+		return append(dst, form(v)...), nil
 	case []any:
 		dst = append(dst, '[')
 		for _, item := range v {
-			if dst, err = Append(Separate(dst), item); err != nil {
+			if dst, err = appendValue(Separate(dst), item, form); err != nil {
 				return nil, err
 			}
 		}
 		return append(dst, ']'), nil
 	case map[string]any:
-		names := slices.AppendSeq(make([]string, 0, 8), maps.Keys(v))
-		return appendMembers(append(dst, '{'), v, names)
+		return appendMembers(append(dst, '{'), v, form)
 	default:
 		return nil, fmt.Errorf("a %T is not a JSON value", value)
 	}
 }
 
-// appendMembers appends the named members in sorted order, and closes the object.
-func appendMembers(dst []byte, object map[string]any, names []string) (_ []byte, err error) {
-	slices.Sort(names)
-	for _, name := range names {
-		if dst, err = jsontext.AppendQuote(Separate(dst), name); err != nil {
+// appendMembers appends the members in sorted order, and closes the object.
+func appendMembers(dst []byte, object map[string]any, form numberForm) (_ []byte, err error) {
+	type pair struct {
+		name  string
+		value any
+	}
+	members := slices.Grow(make([]pair, 0, 8), len(object))
+	for name, value := range object {
+		members = append(members, pair{name, value})
+	}
+	slices.SortFunc(members, func(a, b pair) int { return strings.Compare(a.name, b.name) })
+	for _, m := range members {
+		if dst, err = jsontext.AppendQuote(Separate(dst), m.name); err != nil {
 			return nil, err
 		}
-		if dst, err = Append(append(dst, ':'), object[name]); err != nil {
+		if dst, err = appendValue(append(dst, ':'), m.value, form); err != nil {
 			return nil, err
 		}
 	}
@@ -121,6 +140,11 @@ func appendObjectLike(dst []byte, object map[string]any, model *jsontext.Decoder
 	if _, err := model.ReadToken(); err != nil {
 		return nil, err
 	}
+	return appendOthers(dst, object, written)
+}
+
+// appendOthers appends the members that are not written yet, and closes the object.
+func appendOthers[Name string | []byte](dst []byte, object map[string]any, written []Name) ([]byte, error) {
 	if len(written) == len(object) {
 		return append(dst, '}'), nil
 	}
@@ -128,7 +152,7 @@ func appendObjectLike(dst []byte, object map[string]any, model *jsontext.Decoder
 	for _, name := range written {
 		delete(rest, string(name))
 	}
-	return appendMembers(dst, object, slices.Collect(maps.Keys(rest)))
+	return appendMembers(dst, rest, asWritten)
 }
 
 func appendArrayLike(dst []byte, array []any, model *jsontext.Decoder) ([]byte, error) {
@@ -208,7 +232,7 @@ func from(value any, depth int) (_ any, err error) {
 }
 
 func isNumber(n json.Number) bool {
-	if n != "" && n[0] != '0' && strings.Trim(string(n), "0123456789") == "" {
+	if n != "" && n[0] != '0' && isDigits(n) {
 		return true
 	}
 	raw := jsontext.Value(n)
