@@ -5,17 +5,17 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
-	"database/sql"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	_ "github.com/jackc/pgx/v5/stdlib" // the driver
+	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/auth/osuser"
+	"github.com/callbound/callbound/internal/dbopen/pgurl"
 	"github.com/callbound/callbound/internal/gateway/keys"
 	"github.com/callbound/callbound/permit"
 	"github.com/callbound/callbound/permit/useddb"
@@ -100,10 +100,11 @@ func (c *Console) spend(v *visit, use permit.Use) error {
 	if err := c.spent.Use(v.Context(), use); err != nil || !location.IsURL() {
 		return err
 	}
-	db, err := sql.Open("pgx", string(location))
+	settings, err := pgurl.Parse(string(location))
 	if err != nil {
 		return err
 	}
+	db := stdlib.OpenDB(*settings.ConnConfig)
 	defer db.Close()
 	ctx, cancel := context.WithTimeout(v.Context(), callbound.DefaultStageTimeout)
 	defer cancel()

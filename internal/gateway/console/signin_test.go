@@ -67,7 +67,9 @@ func TestALinkIsSpentOnce(t *testing.T) {
 }
 
 func TestALinkIsSpentOnceAmongReplicas(t *testing.T) {
-	a := newRig(t, "console: {url: \"http://localhost:1\"}\njournal: \""+suites.StartPostgres(t).URL+"\"\n"+shop)
+	// pgx alone would send this option of libpq to the server, which refuses it.
+	database := suites.StartPostgres(t).URL + "&keepalives_idle=30"
+	a := newRig(t, "console: {url: \"http://localhost:1\"}\njournal: \""+database+"\"\n"+shop)
 	b, ticket := a.start(), a.ticket()
 	b.visitor().spend(ticket).want(ok)
 	a.visitor().spend(ticket).want(unauthorized, "has been used")
