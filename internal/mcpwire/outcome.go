@@ -4,14 +4,16 @@ import (
 	"encoding/json"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/callbound/callbound"
 )
 
-// A Summary is what a result's _meta says of the call, under [MetaOutcome].
+// A Summary is what a caller is told of a call beside its result: in MCP's _meta under [MetaOutcome], and in the HTTP
+// API's reply.
 type Summary struct {
 	Status callbound.Status `json:"status"`
-	CallID string           `json:"call_id"`
+	CallID string           `json:"call_id,omitzero"`
 	// Recorded is present only if it is false.
 	Recorded  *bool                 `json:"recorded,omitzero"`
 	Repeat    bool                  `json:"repeat,omitzero"`
@@ -19,6 +21,9 @@ type Summary struct {
 	Masked    bool                  `json:"masked,omitzero"`
 	Permanent bool                  `json:"permanent,omitzero"`
 	HTTP      *callbound.HTTPAnswer `json:"http,omitzero"`
+	// Message and Errors are left to the HTTP API. MCP has them in the result's text.
+	Message string              `json:"message,omitzero"`
+	Errors  []callbound.Problem `json:"errors,omitempty"`
 	// URL is where the caller signs in to the upstream.
 	URL string `json:"url,omitzero"`
 }
@@ -37,7 +42,7 @@ func SummaryOf(outcome callbound.Outcome) Summary {
 	if outcome.SignIn != nil {
 		summary.URL = outcome.SignIn.URL
 	}
-	if !outcome.Recorded {
+	if outcome.CallID != "" && !outcome.Recorded {
 		summary.Recorded = new(false)
 	}
 	return summary
@@ -45,6 +50,6 @@ func SummaryOf(outcome callbound.Outcome) Summary {
 
 // JSON writes the summary.
 func (s Summary) JSON() json.RawMessage {
-	data, _ := jsonv2.Marshal(&s) // Its types cannot fail.
+	data, _ := jsonv2.Marshal(&s, jsontext.AllowInvalidUTF8(true)) // Its types cannot fail.
 	return data
 }

@@ -7,11 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/httpserver"
+	"github.com/callbound/callbound/internal/mcpwire"
 )
 
 // codeFor keeps 5xx for calls that surely did nothing, because clients and proxies retry those by themselves.
@@ -53,43 +51,13 @@ func setRetryAfter(w http.ResponseWriter, outcome callbound.Outcome) {
 	}
 }
 
-type replyBody struct {
-	Status callbound.Status `json:"status"`
-	CallID string           `json:"call_id,omitzero"`
-	// Recorded is present only if it is false.
-	Recorded  *bool                 `json:"recorded,omitzero"`
-	Repeat    bool                  `json:"repeat,omitzero"`
-	Filtered  bool                  `json:"filtered,omitzero"`
-	Masked    bool                  `json:"masked,omitzero"`
-	Permanent bool                  `json:"permanent,omitzero"`
-	HTTP      *callbound.HTTPAnswer `json:"http,omitzero"`
-	Message   string                `json:"message,omitzero"`
-	Errors    []callbound.Problem   `json:"errors,omitempty"`
-	// URL is where the caller signs in to the upstream.
-	URL string `json:"url,omitzero"`
-}
-
 // reply writes the outcome. A result has been checked, and may be large, so it follows the rest without being read
 // or copied again.
 func reply(w http.ResponseWriter, code int, outcome callbound.Outcome) {
-	body := replyBody{
-		Status:    outcome.Status,
-		CallID:    outcome.CallID,
-		Repeat:    outcome.Repeat,
-		Filtered:  outcome.Filtered,
-		Masked:    outcome.Masked,
-		Permanent: outcome.Permanent,
-		HTTP:      outcome.HTTP,
-		Message:   outcome.Message,
-		Errors:    outcome.Errors,
-	}
-	if outcome.SignIn != nil {
-		body.URL = outcome.SignIn.URL
-	}
-	if outcome.CallID != "" && !outcome.Recorded {
-		body.Recorded = new(false)
-	}
-	head, _ := jsonv2.Marshal(&body, jsontext.AllowInvalidUTF8(true)) // Its types cannot fail.
+	summary := mcpwire.SummaryOf(outcome)
+	summary.Message = outcome.Message
+	summary.Errors = outcome.Errors
+	head := summary.JSON()
 	if len(outcome.Result.JSON) == 0 {
 		httpserver.WriteJSON(w, code, append(head, '\n'))
 		return
