@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/resolve/jsonfacts"
 	"github.com/callbound/callbound/internal/strictjson"
 	"github.com/callbound/callbound/internal/text/urltemplate"
 	"github.com/callbound/callbound/permit"
@@ -176,24 +177,13 @@ func (s *Source) readFacts(response *upstream.Response, many bool) (map[string]a
 	if many {
 		return itemsOf(value, response)
 	}
-	return factsOf(value)
+	return jsonfacts.OfOne(value)
 }
 
-// factsOf takes an object, or a search's array of exactly one.
-func factsOf(value any) (map[string]any, error) {
-	items, isArray := value.([]any)
-	switch {
-	case value == nil || isArray && len(items) == 0:
-		return nil, callbound.ErrNotFound
-	case len(items) > 1:
-		return nil, fmt.Errorf("%w: the key names %d resources, and must name one", callbound.ErrRefused, len(items))
-	case isArray:
-		value = items[0]
+// itemsOf takes an array that is the whole list. A rule would take one page for all there is.
+func itemsOf(value any, response *upstream.Response) (map[string]any, error) {
+	if _, found := response.NextLink(); found {
+		return nil, fmt.Errorf("%w: the list has a further page; ask for larger pages", callbound.ErrRefused)
 	}
-	facts, ok := value.(map[string]any)
-	if !ok {
-		err := fmt.Errorf("the source's answer is %s, and facts need an object", strictjson.Kind(value))
-		return nil, callbound.Permanent(err)
-	}
-	return facts, nil
+	return jsonfacts.OfMany(value)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/mcpwire"
+	"github.com/callbound/callbound/internal/resolve/jsonfacts"
 	"github.com/callbound/callbound/internal/strictjson"
 )
 
@@ -136,10 +137,15 @@ func (s *Source) factsOf(answer callbound.Answer, many bool) (map[string]any, er
 	if value, err = s.followPath(value); err != nil {
 		return nil, err
 	}
+	read := jsonfacts.OfOne
 	if many {
-		return s.itemsIn(value)
+		read = jsonfacts.OfMany
 	}
-	return s.factsIn(value)
+	found, err := read(value)
+	if err != nil && !errors.Is(err, callbound.ErrNotFound) {
+		return nil, fmt.Errorf("the tool %s: %w; `at` says where in its result to look", s.config.Name, err)
+	}
+	return found, err
 }
 
 func (s *Source) arguments(key callbound.Key) (map[string]any, error) {
@@ -225,34 +231,4 @@ func (s *Source) followPath(value any) (any, error) {
 		}
 	}
 	return value, nil
-}
-
-func (s *Source) itemsIn(value any) (map[string]any, error) {
-	switch value.(type) {
-	case nil:
-		return nil, callbound.ErrNotFound
-	case []any:
-		return map[string]any{callbound.ItemsFact: value}, nil
-	}
-	return nil, fmt.Errorf("the tool %s returned %s where `many` needs an array; name the array in `at`",
-		s.config.Name, strictjson.Kind(value))
-}
-
-// factsIn takes an object, or a search's array of exactly one.
-func (s *Source) factsIn(value any) (map[string]any, error) {
-	if matches, ok := value.([]any); ok && len(matches) > 1 {
-		return nil, fmt.Errorf("%w: the tool %s found %d resources for one key",
-			callbound.ErrRefused, s.config.Name, len(matches))
-	} else if ok {
-		value = append(matches, nil)[0]
-	}
-	switch facts := value.(type) {
-	case nil:
-		return nil, callbound.ErrNotFound
-	case map[string]any:
-		return facts, nil
-	default:
-		return nil, fmt.Errorf("the tool %s returned %s where the facts should be an object",
-			s.config.Name, strictjson.Kind(value))
-	}
 }
