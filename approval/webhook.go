@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 const (
@@ -48,7 +48,7 @@ type Webhook struct {
 
 // NewWebhook returns a webhook that posts to address. A secret is "whsec_" and the key in base64, or the key itself.
 func NewWebhook(address, secret string) (*Webhook, error) {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if _, ok := httptext.ParseURL(address); !ok {
 		return nil, errors.New("the webhook's url must be an http:// or https:// address")
 	}
 	key := []byte(strings.TrimSpace(secret))

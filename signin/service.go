@@ -18,6 +18,7 @@ import (
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/httpserver"
 	"github.com/callbound/callbound/internal/oidcclient"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // Prefix is the path under which a [Service] must be served.
@@ -86,10 +87,7 @@ func New(options Options) (*Service, error) {
 		return nil, err
 	}
 	s.base, _ = url.Parse(strings.TrimRight(options.URL, "/"))
-	s.base.Host = strings.ToLower(s.base.Host)
-	if s.base.Scheme == "https" {
-		s.base.Host = strings.TrimSuffix(s.base.Host, ":443")
-	}
+	s.base.Host = httptext.Authority(s.base)
 	s.mux.Handle("GET "+Prefix+"{upstream}/start", s.page(s.openLink))
 	s.mux.Handle("POST "+Prefix+"{upstream}/start", s.page(s.identifyByToken))
 	s.mux.Handle("GET "+Prefix+"callback", s.page(s.identifyByOIDC))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/secret"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/upstream"
 )
 
@@ -35,8 +36,7 @@ type Config struct {
 // Check finds the mistakes that need no network to be seen.
 func (c Config) Check() error {
 	for _, address := range []string{c.URL, c.AuthURL, c.TokenURL} {
-		u, err := url.Parse(address)
-		if address != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
+		if _, ok := httptext.ParseURL(address); !ok && address != "" {
 			return errors.New("the upstream's URL, auth_url and token_url must start with https:// or http://")
 		}
 	}

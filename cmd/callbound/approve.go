@@ -30,7 +30,7 @@ var spans = map[string]admission.Span{"once": admission.Once, "hour": admission.
 
 func newApprove() *cobra.Command {
 	var note, lasts string
-	var yes, asJSON bool
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "approve [CALL_ID]",
 		Short: "Approve a call, or list the requests that you may answer",
@@ -47,14 +47,14 @@ func newApprove() *cobra.Command {
 				if len(args) == 0 {
 					return d.list(asJSON)
 				}
-				return d.answer(args[0], span, note, !yes && isTerminal(cmd.InOrStdin()))
+				return d.answer(args[0], span, note)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&note, "note", "", "`TEXT` to keep with the answer")
 	cmd.Flags().StringVar(&lasts, "for", "once",
 		"the `SPAN` of the answer, where the rule offers more: once, hour or always")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	yesFlag(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "list a line of JSON for each request")
 	return cmd
 }
@@ -68,7 +68,7 @@ func newReject() *cobra.Command {
 		Example: "  callbound reject CALL_ID --note 'wrong invoice'",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return atDesk(cmd, func(d desk) error { return d.answer(args[0], "", note, false) })
+			return atDesk(cmd, func(d desk) error { return d.answer(args[0], "", note) })
 		},
 	}
 	cmd.Flags().StringVar(&note, "note", "", "`TEXT` to keep with the answer")
@@ -132,7 +132,7 @@ func describeRequest(call *journal.Call) string {
 }
 
 // answer takes the zero span for a no.
-func (d desk) answer(id string, span admission.Span, note string, ask bool) error {
+func (d desk) answer(id string, span admission.Span, note string) error {
 	var refusal error
 	for _, approver := range d.approvers {
 		call, err := d.Request(d.cmd.Context(), approver, id)
@@ -147,7 +147,7 @@ func (d desk) answer(id string, span admission.Span, note string, ask bool) erro
 			return errors.New("only the person at this machine may approve this call, and that needs a terminal")
 		}
 		fmt.Fprint(d.cmd.OutOrStdout(), describeRequest(call))
-		if ask && !confirm(d.cmd, "Approve this call?") {
+		if span != "" && declined(d.cmd, "Approve this call?") {
 			return errors.New("nothing was answered")
 		}
 		return d.record(approver, id, span, note)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -81,21 +80,6 @@ func chooseTools(cmd *cobra.Command, tools []draft.Tool, only []string, pick boo
 			return chosen, err
 		}
 		cmd.PrintErrln(err)
-	}
-}
-
-// readLine returns nothing on an interrupt. more is false if no further line can come.
-func readLine(ctx context.Context, input *bufio.Reader) (line string, more bool) {
-	typed := make(chan string, 1)
-	go func() {
-		line, _ := input.ReadString('\n') // The end of the input ends the line.
-		typed <- line
-	}()
-	select {
-	case line := <-typed:
-		return line, strings.HasSuffix(line, "\n")
-	case <-ctx.Done():
-		return "", false
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/callbound/callbound/internal/cli/operator"
 	"github.com/callbound/callbound/internal/gateway/config"
 	"github.com/callbound/callbound/internal/text/duration"
+	"github.com/callbound/callbound/internal/text/moment"
 	"github.com/callbound/callbound/journal"
 )
 
@@ -82,17 +82,15 @@ func setName(name *string) func(string) error {
 }
 
 // setMoment reads a length of time before now, or a date or time, which is local unless it names its zone.
-func setMoment(moment *time.Time) func(string) error {
-	return func(text string) (err error) {
+func setMoment(into *time.Time) func(string) error {
+	return func(text string) error {
 		if ago, err := duration.Parse(text); err == nil {
-			*moment = time.Now().Add(-ago)
+			*into = time.Now().Add(-ago)
 			return nil
 		}
-		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-			*moment, err = time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), time.Local)
-			if err == nil {
-				return nil
-			}
+		if at, ok := moment.Parse(text, time.Local); ok {
+			*into = at
+			return nil
 		}
 		return errors.New("write a length of time such as 24h or 7d, " +
 			"a date such as 2027-01-31, or 2027-01-31T09:00:00Z")

@@ -15,7 +15,6 @@ import (
 
 func newForget() *cobra.Command {
 	var f journal.Forgetting
-	var yes bool
 	cmd := &cobra.Command{
 		Use:   "forget --tool NAME",
 		Short: "Free the once keys and budgets of a tool that is gone",
@@ -32,17 +31,17 @@ func newForget() *cobra.Command {
 			}
 			return changeJournal(cmd, func(c *config.Config, j *journal.Journal, who []callbound.Caller) error {
 				f.By = who[0].ID()
-				return forget(cmd, c, j, f, !yes && isTerminal(cmd.InOrStdin()))
+				return forget(cmd, c, j, f)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&f.Tool, "tool", "", "the `NAME` under which the keys and budgets are kept")
 	cmd.Flags().BoolVar(&f.OnlyBudgets, "budgets", false, "empty only its budgets, and keep its once keys")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	yesFlag(cmd)
 	return cmd
 }
 
-func forget(cmd *cobra.Command, c *config.Config, j *journal.Journal, f journal.Forgetting, ask bool) error {
+func forget(cmd *cobra.Command, c *config.Config, j *journal.Journal, f journal.Forgetting) error {
 	what := "the budgets"
 	if !f.OnlyBudgets {
 		what = "the once keys and budgets"
@@ -51,7 +50,7 @@ func forget(cmd *cobra.Command, c *config.Config, j *journal.Journal, f journal.
 				"or add --budgets to keep the keys", user)
 		}
 	}
-	if ask && !confirm(cmd, fmt.Sprintf("Forget %s of %q for good?", what, f.Tool)) {
+	if declined(cmd, fmt.Sprintf("Forget %s of %q for good?", what, f.Tool)) {
 		return errors.New("nothing was forgotten")
 	}
 	if err := j.Forget(cmd.Context(), f); err != nil {

@@ -11,7 +11,6 @@ import (
 )
 
 func newAcceptLoss() *cobra.Command {
-	var yes bool
 	cmd := &cobra.Command{
 		Use:     "accept-loss",
 		Short:   "Go on without the records that the journal has lost, and leave a signed trace",
@@ -19,13 +18,13 @@ func newAcceptLoss() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			const question = "The lost calls' keys and budgets are forgotten, so they can be sent again. Go on?"
-			if !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, question) {
+			if declined(cmd, question) {
 				return errors.New("nothing was accepted")
 			}
 			return acceptLoss(cmd)
 		},
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	yesFlag(cmd)
 	return cmd
 }
 

@@ -15,7 +15,6 @@ import (
 
 func newPrune() *cobra.Command {
 	var before time.Time
-	var yes bool
 	cmd := &cobra.Command{
 		Use:     "prune --before TIME",
 		Short:   "Remove old calls for good, and leave a signed trace; once keys stay",
@@ -28,7 +27,7 @@ func newPrune() *cobra.Command {
 				return errors.New("say how old a call must be with --before, such as --before 90d")
 			case before.After(time.Now()):
 				return errors.New("--before is in the future")
-			case !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, question):
+			case declined(cmd, question):
 				return errors.New("nothing was pruned")
 			}
 			return prune(cmd, before)
@@ -36,7 +35,7 @@ func newPrune() *cobra.Command {
 	}
 	cmd.Flags().Func("before",
 		"remove what was recorded before this `TIME`: 90d, 2027-01-31 or 2027-01-31T09:00:00Z", setMoment(&before))
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask on a terminal")
+	yesFlag(cmd)
 	return cmd
 }
 

@@ -28,9 +28,8 @@ func main() {
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if err := newRoot().ExecuteContext(ctx); err != nil {
 		if !errors.Is(err, errReported) {
-			for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-				fmt.Fprintln(os.Stderr, textfile.Printable(strings.ReplaceAll(line, "\t", "  ")))
-			}
+			message := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\t", "  ")
+			fmt.Fprintln(os.Stderr, textfile.PrintableLines(message))
 		}
 		os.Exit(1)
 	}

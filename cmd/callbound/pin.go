@@ -66,7 +66,7 @@ func pin(cmd *cobra.Command, names []string, dryRun, yes bool) error {
 	if len(changed) == 0 {
 		return unreached
 	}
-	if dryRun || !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, "Accept these definitions?") {
+	if dryRun || !yes && declined(cmd, "Accept these definitions?") {
 		return errors.Join(unreached, errors.New("the definitions differ, and nothing was pinned"))
 	}
 	if _, err := pins.Update(string(c.Pins), func(stored pins.Pins) { maps.Copy(stored, changed) }); err != nil {

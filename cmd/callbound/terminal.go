@@ -1,7 +1,8 @@
 package main
 
 import (
-	"fmt"
+	"bufio"
+	"context"
 	"io"
 	"os"
 	"strings"
@@ -24,18 +25,36 @@ func isTerminal(stream any) bool {
 // confirm asks a question, and takes anything but a yes, an interrupt too, for a no.
 func confirm(cmd *cobra.Command, question string) bool {
 	cmd.PrintErr(question + " [y/N] ")
-	typed := make(chan string, 1)
-	go func() {
-		var answer string
-		_, _ = fmt.Fscanln(cmd.InOrStdin(), &answer)
-		typed <- answer
-	}()
-	select {
-	case answer := <-typed:
-		return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
-	case <-cmd.Context().Done():
+	line, _ := readLine(cmd.Context(), bufio.NewReader(cmd.InOrStdin()))
+	if cmd.Context().Err() != nil {
 		cmd.PrintErrln()
 		return false
+	}
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
+}
+
+// declined asks a question, unless the command has --yes or there is no terminal to ask on.
+func declined(cmd *cobra.Command, question string) bool {
+	yes, _ := cmd.Flags().GetBool("yes")
+	return !yes && isTerminal(cmd.InOrStdin()) && !confirm(cmd, question)
+}
+
+// yesFlag gives a command the flag that [declined] reads.
+func yesFlag(cmd *cobra.Command) { cmd.Flags().BoolP("yes", "y", false, "do not ask on a terminal") }
+
+// readLine returns nothing on an interrupt. more is false if no further line can come.
+func readLine(ctx context.Context, input *bufio.Reader) (line string, more bool) {
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := input.ReadString('\n') // The end of the input ends the line.
+		typed <- line
+	}()
+	select {
+	case line := <-typed:
+		return line, strings.HasSuffix(line, "\n")
+	case <-ctx.Done():
+		return "", false
 	}
 }
 

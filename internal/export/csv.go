@@ -90,7 +90,7 @@ func asText(text string) string {
 		text = laterFormula.ReplaceAllString(text, ";'$1")
 	}
 	if len(text) > maxCell {
-		text = strings.ToValidUTF8(text[:maxCell], "") + "… (cut: the JSON export has all of it)"
+		text = textfile.Clip(text, maxCell) + " (cut: the JSON export has all of it)"
 	}
 	if !plainStart.MatchString(text) || wordValue.MatchString(text) {
 		return "'" + text

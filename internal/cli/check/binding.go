@@ -68,7 +68,7 @@ func (t *toolCheck) boundVersions(ctx context.Context) (versions []version, _ *R
 			return r.Role == role.Name && !r.Missing && !r.OfCaller
 		})
 		// A permit's executor knows only the resources that the arguments name. Callbound rechecks the others.
-		unknownToExecutor := t.spec.Bind == callbound.BindPermit && !sendsKey(role)
+		unknownToExecutor := t.spec.Bind == callbound.BindPermit && !t.tool.Config.ActsOn[role.Name].SendsKey()
 		switch {
 		case !actedOn, unknownToExecutor, t.spec.BindRole != "" && t.spec.BindRole != role.Name:
 		case t.spec.Bind == callbound.BindIfMatch, t.spec.Bind == callbound.BindTransaction,
@@ -85,11 +85,6 @@ func (t *toolCheck) boundVersions(ctx context.Context) (versions []version, _ *R
 			fix("Let it name one, or waive the binding.")
 	}
 	return versions, nil
-}
-
-func sendsKey(role callbound.Role) bool {
-	references := append(slices.Collect(maps.Values(role.Key)), role.Each)
-	return slices.ContainsFunc(references, func(ref string) bool { return strings.HasPrefix(ref, "args.") })
 }
 
 func (t *toolCheck) bindingRemedy() string {

@@ -92,11 +92,13 @@ func (t *toolCheck) claimable(input *schema.Input, resources []callbound.Resourc
 }
 
 func (t *toolCheck) isKey(argument string) bool {
-	return slices.ContainsFunc(t.spec.ActsOn, func(role callbound.Role) bool {
-		return slices.ContainsFunc(append(slices.Collect(maps.Values(role.Key)), role.Each), func(ref string) bool {
-			return strings.HasPrefix(ref+".", "args."+argument+".")
-		})
-	})
+	isWithin := func(ref string) bool { return strings.HasPrefix(ref+".", "args."+argument+".") }
+	for _, role := range t.tool.Config.ActsOn {
+		if slices.ContainsFunc(role.References(), isWithin) {
+			return true
+		}
+	}
+	return false
 }
 
 // claimsFor lists the values that a rule which trusts the argument might want: the caller's own, or the owner's.

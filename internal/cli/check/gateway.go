@@ -21,6 +21,7 @@ import (
 	"github.com/callbound/callbound/internal/gateway/config"
 	probeproof "github.com/callbound/callbound/internal/gateway/probe"
 	"github.com/callbound/callbound/internal/mcpwire"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/internal/text/textfile"
 	"github.com/callbound/callbound/upstream"
 )
@@ -45,13 +46,14 @@ type gateway struct {
 
 func newGateway(c *config.Config, address string, timeout time.Duration) (*gateway, error) {
 	address = cmp.Or(address, c.BaseURL())
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := httptext.ParseURL(address)
+	if !ok || u.User != nil || u.RawQuery != "" {
 		return nil, errors.New("the gateway's address must be a URL such as http://127.0.0.1:8400, " +
 			"with no user or query")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: parallelTools}
 	if c.TLS != nil {
+		var err error
 		if transport.TLSClientConfig, err = trustOwnCertificate(string(c.TLS.Cert), u.Hostname()); err != nil {
 			return nil, err
 		}

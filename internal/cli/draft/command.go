@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 var (
@@ -41,7 +43,7 @@ func Hidden(command []string, dir string) (shown, hidden []string) {
 		} else if i > 0 && !strings.Contains(command[i-1], "=") {
 			before = command[i-1]
 		}
-		_, err := os.Stat(pathFrom(dir, value))
+		_, err := os.Stat(textfile.PathFrom(dir, value))
 		switch {
 		case i == 0 && !strings.ContainsAny(word, " ="), value == "", err == nil,
 			prefix == "" && flag.MatchString(value),
@@ -59,16 +61,6 @@ func plainURL(text string) bool {
 	u, err := url.Parse(text)
 	return err == nil && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == "" &&
 		plainPath().MatchString(u.EscapedPath())
-}
-
-func pathFrom(dir, word string) string {
-	if home, err := os.UserHomeDir(); err == nil && (word == "~" || strings.HasPrefix(word, "~/")) {
-		return home + word[1:]
-	}
-	if filepath.IsAbs(word) {
-		return word
-	}
-	return filepath.Join(dir, word)
 }
 
 func program(word string) string {
@@ -94,7 +86,7 @@ func Folders(command []string, dir string) []string {
 		if word == "" || !looksLikePath || slices.Contains(beforeCode, program(before)) {
 			continue
 		}
-		folder, err := filepath.EvalSymlinks(pathFrom(dir, word))
+		folder, err := filepath.EvalSymlinks(textfile.PathFrom(dir, word))
 		if info, _ := os.Stat(folder); err == nil && info != nil && info.IsDir() && !slices.Contains(folders, folder) {
 			folders = append(folders, folder)
 		}

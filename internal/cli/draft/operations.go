@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/callbound/callbound/internal/openapi"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // noServer stands in for an API's address where the document gives none. No host has such a name.
@@ -19,7 +20,7 @@ func baseURL(given, documented string) string {
 	if err != nil || strings.Contains(documented, "{") {
 		return cmp.Or(given, noServer)
 	}
-	if given == "" && isURL(documented) {
+	if _, ok := httptext.ParseURL(documented); ok && given == "" {
 		return documented
 	}
 	address, err := url.Parse(cmp.Or(given, noServer))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/callbound/callbound/internal/gateway/config"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // A Server is what to draft a configuration for. It has a Command, a URL or an OpenAPI file, which may have a URL too.
@@ -48,8 +49,8 @@ func (s Server) upstream(name, workDir, configDir string) (*upstream, error) {
 		u.addCommand(s, workDir, configDir)
 		return u, nil
 	}
-	address := escape(s.URL)
-	if !isURL(s.URL) {
+	address := config.Escape(s.URL)
+	if _, ok := httptext.ParseURL(s.URL); !ok {
 		return nil, errors.New("the URL must start with http:// or https://, and have a host")
 	} else if !plainURL(s.URL) {
 		address = u.variable("url", "the URL", s.URL)
@@ -77,7 +78,7 @@ func (u *upstream) addCommand(s Server, workDir, configDir string) {
 	written, hidden := Hidden(s.Command, workDir)
 	for i, word := range s.Command {
 		u.settings.Command = append(u.settings.Command, config.Text(word))
-		written[i] = escape(written[i])
+		written[i] = config.Escape(written[i])
 		if hidden[i] != "" {
 			written[i] += u.variable(fmt.Sprint("arg_", i), fmt.Sprint("the command's argument ", i), hidden[i])
 		}
@@ -156,11 +157,6 @@ func (u *upstream) variable(name, holds, value string) string {
 	}
 	u.variables = append(u.variables, Variable{name, holds, value})
 	return "${" + name + "}"
-}
-
-func isURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // defaultName takes a word from the package, the host or the document's title.

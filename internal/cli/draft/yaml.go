@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/callbound/callbound/internal/gateway/config"
 	"github.com/callbound/callbound/internal/text/textfile"
 )
 
@@ -18,10 +19,9 @@ type Text struct{ strings.Builder }
 func (t *Text) Line(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
 
 var (
-	bare      = regexp.MustCompile(`^[A-Za-z_/]([A-Za-z0-9_./-]*[A-Za-z0-9_])?$`)
-	keywords  = strings.Fields("true false null yes no on off y n")
-	expansion = regexp.MustCompile(`\$\{[^}]*\}`)
-	sentence  = regexp.MustCompile(`(?s)^.*?(\.\s|\n|$)`)
+	bare     = regexp.MustCompile(`^[A-Za-z_/]([A-Za-z0-9_./-]*[A-Za-z0-9_])?$`)
+	keywords = strings.Fields("true false null yes no on off y n")
+	sentence = regexp.MustCompile(`(?s)^.*?(\.\s|\n|$)`)
 )
 
 // Quote writes a YAML string on one line. The configuration's reader expands a ${NAME} in it.
@@ -33,12 +33,7 @@ func Quote(text string) string {
 }
 
 // Literal is Quote for text that must be read back as it is.
-func Literal(text string) string { return Quote(escape(text)) }
-
-// escape keeps the configuration's reader from expanding anything in text.
-func escape(text string) string {
-	return expansion.ReplaceAllStringFunc(text, func(match string) string { return "$" + match })
-}
+func Literal(text string) string { return Quote(config.Escape(text)) }
 
 // List writes a YAML list on one line.
 func List(items []string, write func(string) string) string {

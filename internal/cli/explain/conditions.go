@@ -9,6 +9,7 @@ import (
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/internal/cli/layout"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // Allowed stands for the status of a call that would be sent.
@@ -43,19 +44,13 @@ func PrintConditions(s *layout.Screen, indent string, conditions []callbound.Con
 		}
 		s.Hang(indent+label, text)
 		for _, name := range slices.Sorted(maps.Keys(c.Values)) {
-			s.Hang(indent+under+s.Paint(layout.Faint, name+" = "), clip(c.Values[name]))
+			s.Hang(indent+under+s.Paint(layout.Faint, name+" = "), textfile.Clip(c.Values[name], maxShown))
 		}
 	}
 }
 
-// clip keeps a large value from burying the report. The JSON form has all of it.
-func clip(text string) string {
-	const most = 1000
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
-}
+// maxShown keeps a large value from burying the report. The JSON form has all of it.
+const maxShown = 1000
 
 // Why returns a record's reason and detail in brackets, after a space, or nothing if it has neither.
 func Why(record *callbound.Record) string {

@@ -10,6 +10,7 @@ import (
 	"github.com/callbound/callbound/audit"
 	"github.com/callbound/callbound/internal/cli/layout"
 	"github.com/callbound/callbound/internal/policy/policyinput"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 const margin = "                "
@@ -50,7 +51,7 @@ func (a *Account) Print(s *layout.Screen) {
 			s.Line(label)
 		}
 		for _, line := range lines {
-			s.Hang(label, clip(line))
+			s.Hang(label, textfile.Clip(line, maxShown))
 			label = margin
 		}
 		if stage == audit.StageAuthorize {

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"path/filepath"
 
 	"github.com/jackc/pgx/v5/stdlib"
@@ -16,6 +15,7 @@ import (
 	"github.com/callbound/callbound/internal/dbopen"
 	"github.com/callbound/callbound/internal/dbopen/pgurl"
 	"github.com/callbound/callbound/internal/dbopen/sqlitefile"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/permit"
 	"github.com/callbound/callbound/permit/useddb"
 )
@@ -42,8 +42,8 @@ type Guard struct {
 
 // New returns a guard that is ready for requests.
 func New(ctx context.Context, options Options) (*Guard, error) {
-	target, err := url.Parse(options.To)
-	if err != nil || target.Host == "" || target.User != nil || target.Scheme != "http" && target.Scheme != "https" {
+	target, ok := httptext.ParseURL(options.To)
+	if !ok || target.User != nil {
 		return nil, errors.New("--to must be the server's URL, without a user or password, " +
 			"such as http://127.0.0.1:9000")
 	}
@@ -76,10 +76,13 @@ func New(ctx context.Context, options Options) (*Guard, error) {
 func (g *Guard) Close() error { return g.state.Close() }
 
 func openState(location string) (*sql.DB, error) {
-	if dbopen.KindOf(location) != dbopen.SQLite {
-		config, err := pgurl.Parse(location)
-		if err != nil || dbopen.KindOf(location) != dbopen.Postgres {
+	if kind := dbopen.KindOf(location); kind != dbopen.SQLite {
+		if kind != dbopen.Postgres {
 			return nil, errors.New("a URL must have the form postgres://USER:PASSWORD@HOST:PORT/DATABASE")
+		}
+		config, err := pgurl.Parse(location)
+		if err != nil {
+			return nil, err
 		}
 		db := stdlib.OpenDB(*config.ConnConfig)
 		db.SetMaxOpenConns(8)

@@ -91,15 +91,11 @@ func Desk(c *config.Config, j *journal.Journal) (*approval.Desk, error) {
 		return nil, err
 	}
 	defer d.Close()
-	var tools []*callbound.CompiledTool
-	for _, tool := range d.Tools() {
-		tools = append(tools, tool.CompiledTool)
-	}
 	gate, err := callbound.New(callbound.Options{Journal: undeclared{j}})
 	if err != nil {
 		return nil, err
 	}
-	return approval.NewDesk(gate, j), gate.Replace(tools)
+	return approval.NewDesk(gate, j), gate.Replace(deploy.Compiled(d.Tools()))
 }
 
 // undeclared is the journal of a gate that serves no calls, and so has no say in whose the keys and budgets are.

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -56,7 +55,7 @@ func markTexts(c *config.Config) map[string][]string {
 		list := t.MarkTexts()
 		for i := 0; i < len(list); i++ { // The list grows.
 			for _, path := range cel.Expr(list[i]).Usage().Paths {
-				if let := cmp.Or(t.Let[path[0]], c.Let[path[0]]); let != "" && !slices.Contains(list, let) {
+				if let := letOf(c, t, path[0]); let != "" && !slices.Contains(list, let) {
 					list = append(list, let)
 				}
 			}

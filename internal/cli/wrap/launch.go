@@ -40,14 +40,14 @@ func (e *entry) launch(v *hujson.Value) *launch {
 	l := &launch{env: map[string]string{}, headers: map[string]string{}}
 	fill := func(v *hujson.Value) string { return e.fill(text(v), l) }
 	l.showsApps = !e.inTerminal()
-	l.dir = pathFrom(e.workspace(), fill(member(v, "cwd")))
+	l.dir = textfile.PathFrom(e.workspace(), fill(member(v, "cwd")))
 	l.url = fill(member(v, urlKey(v)))
 	for _, word := range commandOf(v) {
 		l.command = append(l.command, fill(word))
 	}
 	l.blocked = len(l.unfilled) > 0
 	if file := member(v, "envFile"); file != nil {
-		text, _ := textfile.Read(pathFrom(e.workspace(), fill(file))) // A server that needs it will say so.
+		text, _ := textfile.Read(textfile.PathFrom(e.workspace(), fill(file))) // A server that needs it will say so.
 		settings, _ := godotenv.UnmarshalBytes(text)
 		maps.Copy(l.env, settings)
 		maps.DeleteFunc(l.env, func(name, _ string) bool { return !variableName.MatchString(name) })
@@ -143,8 +143,8 @@ func (l *launch) addFolderVariables(variables map[string]string) {
 // asSpelt returns a real folder as the command names it, so that paths through a symbolic link to it still work.
 func (l *launch) asSpelt(folder string) string {
 	for _, word := range l.command {
-		if target, _ := filepath.EvalSymlinks(pathFrom(l.dir, word)); target == folder {
-			return pathFrom(l.dir, word)
+		if target, _ := filepath.EvalSymlinks(textfile.PathFrom(l.dir, word)); target == folder {
+			return textfile.PathFrom(l.dir, word)
 		}
 	}
 	return folder

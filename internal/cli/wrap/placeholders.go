@@ -39,19 +39,8 @@ func (e *entry) fillForOpencode(match string) string {
 	if kind == "env" {
 		return os.Getenv(name)
 	}
-	content, _ := textfile.Read(pathFrom(filepath.Dir(e.client.path), name))
+	content, _ := textfile.Read(textfile.PathFrom(filepath.Dir(e.client.path), name))
 	return strings.TrimSpace(string(content))
-}
-
-// pathFrom makes a path absolute, from a folder or from "~".
-func pathFrom(folder, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return filepath.Join(home, path[1:])
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(folder, path)
 }
 
 // fillOne knows $NAME, ${NAME} and ${NAME:-default}, and Cursor's and VS Code's ${env:NAME}, ${input:ID} and folders.

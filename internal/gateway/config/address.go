@@ -3,6 +3,8 @@ package config
 import (
 	"net"
 	"strings"
+
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // BaseURL is where browsers and commands find the gateway: `url` without "/mcp", or else the address in `listen`.
@@ -10,10 +12,7 @@ func (c *Config) BaseURL() string {
 	if c.URL != "" {
 		return strings.TrimSuffix(strings.TrimRight(c.URL, "/"), "/mcp")
 	}
-	host, port, _ := net.SplitHostPort(c.Listen)
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
+	host, port := httptext.Reachable(c.Listen)
 	if c.TLS != nil {
 		return "https://" + net.JoinHostPort(host, port)
 	}

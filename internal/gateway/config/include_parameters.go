@@ -78,7 +78,7 @@ func (p *parameters) text(match string) string {
 // So nothing in a pack is read from the environment or from a file.
 func finished(n node, line int) node {
 	n.line = line
-	n.text = placeholder.ReplaceAllString(n.text, "$$$0")
+	n.text = Escape(n.text)
 	for i, child := range n.children {
 		n.children[i] = finished(child, line)
 	}

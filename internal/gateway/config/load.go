@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"net"
-	"net/url"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/callbound/callbound/internal/dbopen"
 	"github.com/callbound/callbound/internal/secret"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/internal/text/suggest"
 )
 
@@ -115,18 +115,13 @@ func (c *Config) checkAddresses() {
 }
 
 func (c *Config) checkURL(at At, text string) {
-	if text == "" {
-		return
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if _, ok := httptext.ParseURL(text); !ok && text != "" {
 		c.Addf(at, "this must be a URL that starts with http:// or https://")
 	}
 }
 
 func (c *Config) checkDatabase(at At, location Location) {
-	scheme, _, isURL := strings.Cut(string(location), "://")
-	if isURL && scheme != "postgres" && scheme != "postgresql" {
+	if location.IsURL() && dbopen.KindOf(string(location)) != dbopen.Postgres {
 		c.Addf(at, "this must be the path of a SQLite file, or a URL that starts with postgres://")
 	}
 }

@@ -50,11 +50,8 @@ func (p *Problems) Describe(at At, text string) string {
 }
 
 func (p *Problems) format(found problem) string {
-	lines := strings.Split(strings.TrimPrefix(strings.Join(found.at, ".")+": "+found.text, ": "), "\n")
-	for i, line := range lines {
-		lines[i] = textfile.Printable(line)
-	}
-	return fmt.Sprintf("%s: %s", found.position, strings.Join(lines, "\n    "))
+	text := textfile.PrintableLines(strings.TrimPrefix(strings.Join(found.at, ".")+": "+found.text, ": "))
+	return fmt.Sprintf("%s: %s", found.position, strings.ReplaceAll(text, "\n", "\n    "))
 }
 
 func (p *Problems) position(at At) position {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -85,17 +84,12 @@ func (d *decoder) decodeScalar(n node, v reflect.Value, enum string) error {
 // IsURL tells a URL from a path.
 func (l Location) IsURL() bool { return strings.Contains(string(l), "://") }
 
-func (d *decoder) path(text string) Path {
-	if home, err := os.UserHomeDir(); err == nil && (text == "~" || strings.HasPrefix(text, "~/")) {
-		text = home + text[1:]
-	}
-	if filepath.IsAbs(text) {
-		return Path(filepath.Clean(text))
-	}
-	return Path(filepath.Join(d.dir, text))
-}
+func (d *decoder) path(text string) Path { return Path(textfile.PathFrom(d.dir, text)) }
 
 var placeholder = regexp.MustCompile(`\$?\$\{[^}]*\}`)
+
+// Escape keeps the configuration's reader from expanding anything in text.
+func Escape(text string) string { return placeholder.ReplaceAllString(text, "$$$0") }
 
 // expand replaces ${NAME}, ${NAME:-default} and ${file:PATH}. $${…} stands for itself with one dollar sign.
 func (d *decoder) expand(text string) (_ string, err error) {
@@ -112,6 +106,9 @@ func (d *decoder) expand(text string) (_ string, err error) {
 			return strings.TrimRight(string(content), "\n")
 		}
 		name, fallback, hasFallback := strings.Cut(name, ":-")
+		if strings.Contains(fallback, "${") { // It would be taken as text, even for a secret.
+			err = errors.Join(err, fmt.Errorf("the default of %s cannot hold another ${…}", name))
+		}
 		value, set := os.LookupEnv(name)
 		if hasFallback && value == "" {
 			value = fallback

@@ -97,7 +97,7 @@ func (c *Config) checkBind(at At, t *Tool, u *Upstream) {
 	case bind.Kind == "permit" || bind.Argument != "":
 		for name, role := range t.ActsOn {
 			r := c.Resources[role.Type]
-			if r != nil && r.HTTP == nil && len(r.Version) == 0 && role.sendsKey() && cmp.Or(bind.Of, name) == name {
+			if r != nil && r.HTTP == nil && len(r.Version) == 0 && role.SendsKey() && cmp.Or(bind.Of, name) == name {
 				c.Addf(at, "the executor cannot compare a version that only Callbound knows; "+
 					"name the facts in resources.%s.version", role.Type)
 			}
@@ -108,7 +108,7 @@ func (c *Config) checkBind(at At, t *Tool, u *Upstream) {
 // References lists what the role's key is made from, such as args.id.
 func (r *Role) References() []string { return append(slices.Collect(maps.Values(r.Key)), r.Each) }
 
-// sendsKey reports whether some of the role's key lies in the arguments.
-func (r *Role) sendsKey() bool {
+// SendsKey reports whether some of the role's key lies in the arguments.
+func (r *Role) SendsKey() bool {
 	return slices.ContainsFunc(r.References(), func(ref string) bool { return strings.HasPrefix(ref, "args.") })
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/text/moment"
 	"github.com/callbound/callbound/journal"
 )
 
@@ -51,14 +52,9 @@ func nameIn(form url.Values, box string) string {
 
 // momentIn takes a time that names no zone as UTC.
 func momentIn(form url.Values, box string) (time.Time, error) {
-	text := strings.Replace(strings.ToUpper(strings.TrimSpace(form.Get(box))), " ", "T", 1)
-	if text == "" {
-		return time.Time{}, nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if moment, err := time.Parse(layout, text); err == nil {
-			return moment, nil
-		}
+	text := strings.TrimSpace(form.Get(box))
+	if at, ok := moment.Parse(text, time.UTC); ok || text == "" {
+		return at, nil
 	}
 	return time.Time{}, refuse(http.StatusBadRequest,
 		"Write %s as a date such as 2027-01-31, or as 2027-01-31T09:00:00Z.", box)

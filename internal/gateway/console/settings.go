@@ -74,10 +74,7 @@ func (s *Settings) Origin(address string) (*url.URL, error) {
 	if u, err := url.Parse(s.config.Console.URL); err == nil && u.Host != "" {
 		return &url.URL{Scheme: u.Scheme, Host: httptext.Authority(u)}, nil
 	}
-	host, port, _ := net.SplitHostPort(address)
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
+	host, port := httptext.Reachable(address)
 	if UsesTLS(s.config, address) || !httpserver.IsLoopback(host) {
 		return nil, errors.New("away from loopback the console needs HTTPS, from `tls` or a proxy; " +
 			"give the address that browsers use in console.url")

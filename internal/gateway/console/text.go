@@ -20,11 +20,7 @@ func show(value any) string { return textfile.Printable(fmt.Sprint(value)) }
 
 // showLines is show for text whose lines and tabs are layout, such as a policy.
 func showLines(text string) string {
-	lines := strings.Split(strings.TrimRight(strings.ReplaceAll(text, "\t", "    "), "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = show(line)
-	}
-	return strings.Join(lines, "\n")
+	return textfile.PrintableLines(strings.TrimRight(strings.ReplaceAll(text, "\t", "    "), "\n"))
 }
 
 // showShort is show for a cell of a table.

@@ -170,6 +170,15 @@ func (d *Deployment) Tool(name string) (Tool, error) {
 	return Tool{}, fmt.Errorf("there is no tool %q; %s", name, suggest.Fix(name, names))
 }
 
+// Compiled returns tools as a gate takes them.
+func Compiled(tools []Tool) []*callbound.CompiledTool {
+	compiled := make([]*callbound.CompiledTool, len(tools))
+	for i, tool := range tools {
+		compiled[i] = tool.CompiledTool
+	}
+	return compiled
+}
+
 // Exposures returns what the MCP upstreams offer besides tools.
 func (d *Deployment) Exposures() []*mcp.Exposure { return d.exposures }
 

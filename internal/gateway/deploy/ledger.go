@@ -45,11 +45,7 @@ func (d *Deployment) KeepsLedger(ctx context.Context, journal callbound.Journal)
 	if err != nil {
 		return err
 	}
-	var tools []*callbound.CompiledTool
-	for _, tool := range d.Tools() {
-		tools = append(tools, tool.CompiledTool)
-	}
-	return gate.Check(ctx, tools, d.Awaited()...)
+	return gate.Check(ctx, Compiled(d.Tools()), d.Awaited()...)
 }
 
 // was is the tool's first name, if it was renamed. In a pattern's, * stands for the upstream's name.

@@ -30,11 +30,7 @@ func (d *Deployment) Start(publish func([]*callbound.CompiledTool)) {
 		d.tools = d.assemble()
 		logged = logProblems(d.tools, logged)
 		noticed = d.logNotices(noticed)
-		compiled := make([]*callbound.CompiledTool, len(d.tools))
-		for i, tool := range d.tools {
-			compiled[i] = tool.CompiledTool
-		}
-		publish(compiled)
+		publish(Compiled(d.tools))
 	}
 	d.mu.Lock()
 	d.stop = stop

@@ -59,9 +59,7 @@ func Diff(upstream string, pinned, offered Tools) string {
 		label := textfile.Printable(upstream + "/" + change.What())
 		diff := udiff.Unified(label+" as pinned", label+" as offered ("+change.Effect+")",
 			layOut(pinned[change.name]), layOut(offered[change.name]))
-		for line := range strings.Lines(diff) {
-			out.WriteString(textfile.Printable(strings.TrimSuffix(line, "\n")) + "\n")
-		}
+		out.WriteString(textfile.PrintableLines(diff))
 	}
 	return out.String()
 }

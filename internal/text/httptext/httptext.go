@@ -1,7 +1,9 @@
-// Package httptext gives hosts and media types one spelling each, so that they can be compared.
+// Package httptext reads the URLs in settings, and gives hosts and media types one spelling each, so that they can be
+// compared.
 package httptext
 
 import (
+	"net"
 	"net/url"
 	"strings"
 )
@@ -22,4 +24,22 @@ func Authority(address *url.URL) string {
 		return strings.TrimSuffix(host, ":443")
 	}
 	return host
+}
+
+// ParseURL takes an http or https URL that has a host.
+func ParseURL(text string) (_ *url.URL, ok bool) {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, false
+	}
+	return u, true
+}
+
+// Reachable turns an address to listen on into one to connect to: loopback stands for all interfaces.
+func Reachable(listen string) (host, port string) {
+	host, port, _ = net.SplitHostPort(listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return host, port
 }

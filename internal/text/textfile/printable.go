@@ -33,6 +33,23 @@ func Printable(text string) string {
 	return out.String()
 }
 
+// PrintableLines is [Printable] for text whose line breaks are layout.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Clip cuts text that is longer than size bytes, between two characters, and marks the cut.
+func Clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
 func isVisible(r rune) bool {
 	if !strconv.IsPrint(r) {
 		return false

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	textunicode "golang.org/x/text/encoding/unicode"
@@ -28,4 +30,16 @@ func Decode(path string, data []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", path, line)
 	}
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), nil
+}
+
+// PathFrom returns the clean path that a typed one means: from the home folder if it starts with "~", and from
+// folder if it is relative.
+func PathFrom(folder, path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return filepath.Join(home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(folder, path)
 }
