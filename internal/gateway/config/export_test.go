@@ -11,3 +11,17 @@ func UsePack(t *testing.T, text string) {
 	packFiles = fstest.MapFS{"test.yaml": {Data: []byte(text)}}
 	t.Cleanup(func() { packFiles = embedded })
 }
+
+// Expand replaces the placeholders in a value.
+func Expand(text string) (string, error) { return newDecoder("test", "").expand(text) }
+
+// AsJSON reads YAML as a key such as `schema` does.
+func AsJSON(text string) ([]byte, error) {
+	root, err := parseYAML([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	d := newDecoder("test", "")
+	data := d.appendJSON(nil, root, nil)
+	return data, d.Err()
+}
