@@ -1,6 +1,6 @@
 // Package keys keeps a deployment's signing keys in a folder: one Ed25519 key to a file, as PKCS #8 in PEM.
 //
-// The folder's format is a promise, which docs/auth.md states: every later release opens it.
+// The folder's format is a promise, which docs/keys.md states: every later release opens it.
 package keys
 
 import (
