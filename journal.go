@@ -16,6 +16,8 @@ type Journal interface {
 	// Declare learns which tools a gate is about to serve, and returns the names of their limits.
 	// It fails with [admission.ErrOrphaned] if serving them would lose live keys or budgets.
 	Declare(ctx context.Context, declaration admission.Declaration) (admission.LimitNames, error)
+	// Suspended tells whether an operator had suspended a subject, from any issuer, less than a second ago.
+	Suspended(ctx context.Context, subject string) (bool, error)
 	// Admit settles the call's terms and records it, in one durable transaction.
 	//
 	// If the verdict is Admitted, the call is recorded for sending and reads as Unknown until Finish.

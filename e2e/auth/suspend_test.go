@@ -106,3 +106,16 @@ func TestSuspensionReachesEveryReplicaSessionAndApprover(t *testing.T) {
 		t.Errorf("alice's approval: %s", got.Body)
 	}
 }
+
+func TestSuspensionHoldsWithTracingOn(t *testing.T) {
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(collector.Close)
+	site := e2e.NewSite(t, "listen: 127.0.0.1:0"+tools(t))
+	site.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL}
+	alice := site.Token("alice")
+	site.Serve() // It creates the journal.
+	site.Run("suspend", "--sub", "alice")
+	if got := site.Serve().Call(alice, "ping", "{}"); got.Status != callbound.Denied {
+		t.Errorf("a suspended caller: %s", got.Body)
+	}
+}

@@ -88,6 +88,9 @@ func (*Journal) Declare(context.Context, admission.Declaration) (admission.Limit
 	return nil, nil
 }
 
+// Suspended implements [callbound.Journal]. Nobody is.
+func (*Journal) Suspended(context.Context, string) (bool, error) { return false, nil }
+
 // Admit implements [callbound.Journal].
 func (*Journal) Admit(context.Context, *callbound.Record, admission.Terms) (callbound.Admission, error) {
 	return callbound.Admission{Verdict: admission.Admitted}, nil
