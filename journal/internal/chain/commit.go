@@ -33,6 +33,7 @@ func (w *Writer) commitBatch(ctx context.Context, batch []*Write) error {
 				return err
 			}
 		}
+		w.expected = len(batch) + w.queue.depth()
 		for _, x := range batch {
 			if !x.answer(nil) {
 				w.owed = appendUndo(w.owed, x)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/callbound/callbound/journal/internal/store"
 )
@@ -54,7 +55,9 @@ type queue struct {
 	main, refusals []*Write
 	bytes          int
 	closed         error
-	wake           chan struct{}
+	// wake is signalled for each write that is added, or under await only once there are enough.
+	wake   chan struct{}
+	enough int
 }
 
 func newQueue() *queue { return &queue{wake: make(chan struct{}, 1)} }
@@ -73,8 +76,36 @@ func (q *queue) add(w *Write) error {
 		q.main = append(q.main, w)
 		q.bytes += len(w.Event)
 	}
-	q.signal()
+	if q.hasEnough() {
+		q.signal()
+	}
 	return nil
+}
+
+func (q *queue) hasEnough() bool {
+	return len(q.main)+len(q.refusals) >= q.enough || q.bytes >= maxBatchBytes || q.closed != nil
+}
+
+// await returns once this many writes wait, or a full commit's bytes, or else after the given time.
+func (q *queue) await(writes int, atMost time.Duration) {
+	timeout := time.After(atMost)
+	for !q.setEnough(writes) {
+		select {
+		case <-q.wake:
+		case <-timeout:
+			writes = 0
+		}
+	}
+	q.setEnough(0)
+	q.signal() // The signal that was taken above may have been that of close.
+}
+
+// setEnough reports whether that many wait already.
+func (q *queue) setEnough(writes int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.enough = writes
+	return q.hasEnough()
 }
 
 func (q *queue) hasRoom(kind Kind) bool {

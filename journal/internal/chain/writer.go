@@ -39,6 +39,8 @@ type Writer struct {
 	queue   *queue
 	session *store.Session
 	buffer  []byte
+	// expected is how many writes the last commit answered or left waiting. See gather.
+	expected int
 	// head is never read back from the database, so a tail that was cut off leaves a gap.
 	head atomic.Pointer[Link]
 
@@ -124,10 +126,10 @@ func (w *Writer) run() {
 		case <-retry:
 		}
 		for more := true; more; {
-			w.gather(len(batch))
 			batch, open = w.queue.take(batch[:0])
 			w.flush(batch)
 			clear(batch)
+			w.gather()
 			// A batch can leave outcomes owing, which get one more try at once.
 			more = w.queue.depth() > 0 || len(batch) > 0 && len(w.owed) > 0
 		}
