@@ -98,6 +98,9 @@ func (s *Store) InPlace() error {
 }
 
 func stillAt(path string, opened os.FileInfo) error {
+	if hasSameInode(path, opened) {
+		return nil
+	}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
