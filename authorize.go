@@ -13,8 +13,7 @@ import (
 
 // authorize completes the arguments, so that the rules see what the executor will, and asks the rules.
 func (c *callState) authorize(ctx context.Context) *ending {
-	ctx, cancel := c.stageContext(ctx)
-	defer cancel()
+	ctx = c.stepContext(ctx)
 	if end := c.fill(ctx, c.tool.setRest); end != nil {
 		return end
 	}

@@ -44,6 +44,8 @@ type callState struct {
 
 	notifications notifications
 
+	timer stepTimer
+
 	// elapsed is the time from the call's arrival to the start of its present stage.
 	elapsed time.Duration
 	arrived time.Time
@@ -84,6 +86,33 @@ func (c *callState) enter(stage audit.Stage) {
 
 func (c *callState) stageContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, c.options.StageTimeout)
+}
+
+// A stepTimer is the time limit of a call's latest steps.
+type stepTimer struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	// started is the call's elapsed time when ctx was made.
+	started time.Duration
+}
+
+// stepContext is stageContext for the steps of runStages. Most take microseconds, which is what a timer costs,
+// so those that begin within a hundredth of a stage's time share one.
+func (c *callState) stepContext(ctx context.Context) context.Context {
+	elapsed := time.Since(c.arrived)
+	if c.timer.ctx == nil || elapsed-c.timer.started > c.options.StageTimeout/100 {
+		c.stopStepTimer()
+		c.timer.ctx, c.timer.cancel = c.stageContext(ctx)
+		c.timer.started = elapsed
+	}
+	return c.timer.ctx
+}
+
+func (c *callState) stopStepTimer() {
+	if c.timer.cancel != nil {
+		c.timer.cancel()
+		c.timer = stepTimer{}
+	}
 }
 
 // callAdapter calls an adapter and turns its panic into an error.

@@ -160,6 +160,7 @@ func (c *callState) begin(ctx context.Context) (Grant, *ending) {
 
 // runStages runs the steps of the stages from first to last, and stops at one that ends the call.
 func (c *callState) runStages(ctx context.Context, first, last audit.Stage) *ending {
+	defer c.stopStepTimer()
 	for _, step := range steps() {
 		if step.stage < first || step.stage > last {
 			continue

@@ -27,9 +27,7 @@ func (c *callState) admit(ctx context.Context) *ending {
 	}
 	c.terms.Locks = c.lockTerms()
 
-	limited, cancel := c.stageContext(ctx)
-	defer cancel()
-	answer, err := callAdapter(limited, func(ctx context.Context, terms admission.Terms) (Admission, error) {
+	answer, err := callAdapter(c.stepContext(ctx), func(ctx context.Context, terms admission.Terms) (Admission, error) {
 		return c.options.Journal.Admit(ctx, &c.record, terms)
 	}, c.terms)
 	if err != nil {

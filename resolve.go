@@ -12,8 +12,7 @@ import (
 
 // resolve turns each key into exactly one resource, and writes the source's spelling of it into the arguments.
 func (c *callState) resolve(ctx context.Context) *ending {
-	limited, cancel := c.stageContext(ctx)
-	defer cancel()
+	limited := c.stepContext(ctx)
 	c.input.Resources = nil
 	c.input.Roles = nil
 	c.record.Trial = audit.Trial{}

@@ -122,6 +122,9 @@ func (r *Resource) readIdentity() error {
 		return nil
 	}
 	identity := Key{}
+	if _, isField := r.key["id"]; isField && r.role.Type.ID == nil {
+		maps.Copy(identity, r.key) // Such an id may be unique only beside the other fields, as in a tenant.
+	}
 	for _, name := range r.role.Type.identifyingFacts() {
 		text := identityText(r.Facts[name])
 		switch {
@@ -132,12 +135,6 @@ func (r *Resource) readIdentity() error {
 		default:
 			return fmt.Errorf("the identifying fact %q is absent or empty, or not a string or number", name)
 		}
-	}
-	if _, isField := r.key["id"]; isField && r.role.Type.ID == nil {
-		// Such an id may be unique only beside the other fields, as in a tenant.
-		id := identity["id"]
-		identity = maps.Clone(r.key)
-		identity["id"] = id
 	}
 	r.identifiedByFacts = true
 	if id := identity.ID(); id != r.ID {

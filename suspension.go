@@ -10,6 +10,9 @@ import (
 // checkSuspension ends the call of a suspended caller, and every call while the journal cannot say who is.
 // It comes first, and again after the last wait before the call is recorded.
 func (c *callState) checkSuspension(ctx context.Context) *ending {
+	if c.options.Journal == nil { // The call is only being explained.
+		return nil
+	}
 	return c.options.suspension(ctx, c.call.Caller)
 }
 

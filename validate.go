@@ -6,9 +6,7 @@ import (
 
 // validate checks the arguments against the schema, and against what the executor can send.
 func (c *callState) validate(ctx context.Context) *ending {
-	ctx, cancel := c.stageContext(ctx)
-	defer cancel()
-	turn, err := takeTurn(ctx, c.call.Caller)
+	turn, err := takeTurn(c.stepContext(ctx), c.call.Caller)
 	if err != nil {
 		return endedWithoutTurn()
 	}

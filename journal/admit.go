@@ -67,11 +67,8 @@ type admit struct {
 func (j *Journal) newAdmit(ctx context.Context, record *callbound.Record, terms admission.Terms) (*admit, error) {
 	a := &admit{Journal: j, caller: record.Caller.ID(), head: headOf(chain.KindAdmitted, record, callbound.Unknown, "")}
 	a.head.Probe = isProbe(ctx)
-	event, err := firstEvent(a.head, record, &terms)
-	if err != nil {
-		return nil, err
-	}
-	if a.line, err = encodeCall(event); err != nil {
+	var err error
+	if a.line, err = encodeCall(a.head, record, &terms); err != nil {
 		return nil, err
 	}
 	if !ledger.Needed(&terms) {

@@ -38,8 +38,8 @@ func progressOf(r *callbound.Record) chain.Body {
 	return body
 }
 
-// firstEvent returns the event that holds the call itself. It shares memory with the record.
-func firstEvent(head chain.Head, r *callbound.Record, terms *admission.Terms) (*chain.Event, error) {
+// encodeCall returns the line of a call's first event, which holds the call itself.
+func encodeCall(head chain.Head, r *callbound.Record, terms *admission.Terms) ([]byte, error) {
 	if r.CallID == "" {
 		return nil, errors.New("the record has no call id")
 	}
@@ -70,7 +70,7 @@ func firstEvent(head chain.Head, r *callbound.Record, terms *admission.Terms) (*
 	for _, resource := range r.Resources {
 		stored := chain.Resource{Resource: resource}
 		if resource.Facts != nil {
-			facts, err := strictjson.Append(nil, resource.Facts)
+			facts, err := strictjson.Append(make([]byte, 0, 128), resource.Facts)
 			if err != nil {
 				return nil, fmt.Errorf("the call cannot be recorded: the facts of the role %s: %w", resource.Role, err)
 			}
@@ -78,11 +78,6 @@ func firstEvent(head chain.Head, r *callbound.Record, terms *admission.Terms) (*
 		}
 		e.Resources = append(e.Resources, stored)
 	}
-	return e, nil
-}
-
-// encodeCall returns the line of a call's first event.
-func encodeCall(e *chain.Event) ([]byte, error) {
 	line, err := e.Encode()
 	if err != nil {
 		return nil, fmt.Errorf("the call cannot be recorded: the arguments are not JSON: %w", err)

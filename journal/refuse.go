@@ -64,11 +64,7 @@ func (j *Journal) recordRefusal(ctx context.Context, record *callbound.Record) e
 func encodeRefusal(ctx context.Context, r *callbound.Record) ([]byte, error) {
 	head := headOf(chain.KindRefused, r, r.Status, r.Reason)
 	head.Probe = isProbe(ctx)
-	event, err := firstEvent(head, r, &admission.Terms{})
-	if err != nil {
-		return nil, err
-	}
-	return encodeCall(event)
+	return encodeCall(head, r, &admission.Terms{})
 }
 
 // What a trimmed record keeps.

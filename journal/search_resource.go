@@ -14,7 +14,7 @@ import (
 )
 
 func resourcesOf(r *callbound.Record) []callbound.Resource {
-	return slices.Concat(r.Resources, r.Shown)
+	return append(slices.Clip(r.Resources), r.Shown...)
 }
 
 // resourceNames lists the names under which a call's resources can be searched for.

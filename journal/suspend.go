@@ -76,7 +76,7 @@ func (j *Journal) Suspensions(ctx context.Context) (all []Suspension, err error)
 	}
 	var s Suspension
 	var since int64
-	err = store.Each(ctx, j.store,
+	err = store.Each(ctx, j.store.Prepared(),
 		`SELECT subject, since, by_issuer, by_subject, note FROM callbound_suspensions ORDER BY since`,
 		nil, []any{&s.Subject, &since, &s.By.Issuer, &s.By.Subject, &s.Note}, func() error {
 			s.Since = store.Time(since)

@@ -1,10 +1,12 @@
 package permit
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,17 +32,21 @@ func (s Signer) Sign(claims Claims) (string, error) {
 		claims.ID = rand.Text()
 	}
 
-	header, headerErr := encode(jwsHeader{Alg: algorithm, Typ: Type, Kid: kid})
-	payload, payloadErr := encode(&claims)
-	if headerErr != nil || payloadErr != nil {
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	room.header = jwsHeader{Alg: algorithm, Typ: Type, Kid: kid}
+	room.claims = claims
+	token, headerErr := room.appendPart(room.token[:0], &room.header)
+	token, claimsErr := room.appendPart(append(token, '.'), &room.claims)
+	if headerErr != nil || claimsErr != nil {
 		return "", errors.New("a claim of the permit is not valid UTF-8")
 	}
-	signed := header + "." + payload
-	token := signed + "." + encoding.EncodeToString(ed25519.Sign(key, []byte(signed)))
-	if len(token) > MaxSize {
+	signature := ed25519.Sign(key, token)
+	room.token = encoding.AppendEncode(append(token, '.'), signature)
+	if len(room.token) > MaxSize {
 		return "", fmt.Errorf("the permit would be longer than %d KiB: act on fewer resources in one call", MaxSize>>10)
 	}
-	return token, nil
+	return string(room.token), nil
 }
 
 const algorithm = "EdDSA"
@@ -52,7 +58,19 @@ type jwsHeader struct {
 	Kid string `json:"kid"`
 }
 
-func encode(part any) (string, error) {
-	data, err := json.Marshal(part, json.Deterministic(true))
-	return encoding.EncodeToString(data), err
+// A scratch has room for a permit's parts, so that signing allocates only the finished permit.
+type scratch struct {
+	header jwsHeader
+	claims Claims
+	json   bytes.Buffer
+	token  []byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// appendPart appends the header or the claims.
+func (s *scratch) appendPart(token []byte, part any) ([]byte, error) {
+	s.json.Reset()
+	err := json.MarshalWrite(&s.json, part, json.Deterministic(true))
+	return encoding.AppendEncode(token, s.json.Bytes()), err
 }

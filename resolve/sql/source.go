@@ -72,7 +72,9 @@ func (s *Source) Resolve(ctx context.Context, lookup callbound.Lookup) (callboun
 	if err != nil {
 		return callbound.Found{}, err
 	}
-	return callbound.Found{Key: spelling, Facts: s.factsOf(row), Padded: s.paddedOf(key, row, padded)}, nil
+	found := callbound.Found{Key: spelling, Padded: s.paddedOf(key, row, padded)}
+	found.Facts = s.dropKeyColumns(row)
+	return found, nil
 }
 
 // paddedOf takes the padded values by column.
@@ -108,20 +110,23 @@ func (s *Source) confirm(
 	for field := range spelling {
 		column, certain := s.keyColumn(field, row)
 		stored, shown := again[column]
-		if shown && stored != row[column] || !certain && !reflect.DeepEqual(s.factsOf(again), s.factsOf(row)) {
+		if shown && stored != row[column] || !certain && !s.sameFacts(again, row) {
 			return nil, nil
 		}
 	}
 	return spelling, nil
 }
 
-// factsOf returns a row without the key columns.
-func (s *Source) factsOf(row map[string]any) map[string]any {
-	facts := maps.Clone(row)
+func (s *Source) sameFacts(a, b map[string]any) bool {
+	return reflect.DeepEqual(s.dropKeyColumns(maps.Clone(a)), s.dropKeyColumns(maps.Clone(b)))
+}
+
+// dropKeyColumns leaves only the facts in a row.
+func (s *Source) dropKeyColumns(row map[string]any) map[string]any {
 	for _, column := range s.keyed.Columns {
-		delete(facts, column.Name)
+		delete(row, column.Name)
 	}
-	return facts
+	return row
 }
 
 // read also returns the row's [database.Rows.Padded].

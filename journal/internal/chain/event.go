@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"errors"
+	"sync"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -157,18 +158,35 @@ var (
 	bodyOptions = jsonv2.JoinOptions(textOptions, jsontext.PreserveRawStrings(true))
 )
 
+// An encoder has room for an event and its line, so that encoding allocates only the finished line.
+type encoder struct {
+	event Event
+	line  bytes.Buffer
+}
+
+var encoders = sync.Pool{New: func() any { return new(encoder) }}
+
 // Encode returns the event's line. It can fail only for claims, facts or arguments that are not JSON.
 func (e *Event) Encode() ([]byte, error) {
-	line := bytes.NewBuffer(make([]byte, 0, 512+len(e.Claims)+len(e.Args)))
-	if err := jsonv2.MarshalWrite(line, &e.Head, textOptions); err != nil {
+	x := encoders.Get().(*encoder)
+	defer encoders.Put(x)
+	x.event = *e
+	x.line.Reset()
+	x.line.Grow(2048 + len(e.Claims) + len(e.Args))
+	if err := jsonv2.MarshalWrite(&x.line, &x.event.Head, textOptions); err != nil {
 		return nil, err
 	}
-	line.WriteByte('\t')
-	if err := jsonv2.MarshalWrite(line, &e.Body, bodyOptions); err != nil {
+	x.line.WriteByte('\t')
+	if err := jsonv2.MarshalWrite(&x.line, &x.event.Body, bodyOptions); err != nil {
 		return nil, err
 	}
-	line.WriteByte('\n')
-	return line.Bytes(), nil
+	x.line.WriteByte('\n')
+	x.event = Event{}
+	if line := x.line.Bytes(); len(line) > maxBatchBytes { // It is not worth copying, nor its room worth keeping.
+		x.line = bytes.Buffer{}
+		return line, nil
+	}
+	return bytes.Clone(x.line.Bytes()), nil
 }
 
 var errBadEvent = errors.New("an event cannot be read")
