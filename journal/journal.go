@@ -8,7 +8,7 @@
 //   - search indexes the chains, and verify checks both. feed reads the chains in order.
 //   - locks has the locks between processes.
 //
-// docs/journal.md gives the format.
+// docs/journal-format.md gives the format.
 package journal
 
 import (

@@ -184,16 +184,16 @@ func unambiguous(object Object, known []string, except ...string) error {
 }
 
 // jsonRPC is what every message begins with.
-var jsonRPC = Object{}.With("jsonrpc", Quote("2.0"))
+var jsonRPC = Member{[]byte("jsonrpc"), Quote("2.0")}
 
 // Request writes a request, or a notification if id is nil.
 func Request(id json.RawMessage, method string, params json.RawMessage) []byte {
-	return jsonRPC.With("id", id).With("method", Quote(method)).With("params", params).JSON()
+	return Object{jsonRPC, {[]byte("id"), id}, {[]byte("method"), Quote(method)}, {[]byte("params"), params}}.JSON()
 }
 
 // Response writes a response.
 func Response(id, result json.RawMessage) []byte {
-	return jsonRPC.With("id", id).With("result", result).JSON()
+	return Object{jsonRPC, {[]byte("id"), id}, {[]byte("result"), result}}.JSON()
 }
 
 // ErrorResponse writes an error response. A nil id is written as null.
@@ -201,7 +201,7 @@ func ErrorResponse(id json.RawMessage, fault *Error) []byte {
 	if id == nil {
 		id = json.RawMessage("null")
 	}
-	return jsonRPC.With("id", id).With("error", fault.JSON()).JSON()
+	return Object{jsonRPC, {[]byte("id"), id}, {[]byte("error"), fault.JSON()}}.JSON()
 }
 
 // TextBlock writes a block of content that says text.

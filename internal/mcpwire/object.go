@@ -132,18 +132,13 @@ func (o Object) Object(name string) Object { return ObjectOf(o.Get(name)) }
 // True reports whether a member is true.
 func (o Object) True(name string) bool { return string(o.Get(name)) == "true" }
 
-// Without returns a copy that lacks the named members, in any letter case.
+// Without returns the object without the named members, in any letter case. It leaves o as it is.
 func (o Object) Without(names ...string) Object {
-	if o == nil {
-		return nil
+	isNamed := func(m Member) bool { return m.Among(names...) }
+	if !slices.ContainsFunc(o, isNamed) {
+		return slices.Clip(o)
 	}
-	kept := make(Object, 0, len(o)+1) // With adds one.
-	for _, member := range o {
-		if !member.Among(names...) {
-			kept = append(kept, member)
-		}
-	}
-	return kept
+	return slices.DeleteFunc(slices.Clone(o), isNamed)
 }
 
 // Among reports whether the member has one of the names, in any letter case.
@@ -151,7 +146,7 @@ func (m Member) Among(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return casefold.EqualBytes(m.Name, []byte(name)) })
 }
 
-// With returns a copy in which name has value, or is absent if value is empty.
+// With returns an object in which name has value, or is absent if value is empty. It leaves o as it is.
 func (o Object) With(name string, value json.RawMessage) Object {
 	o = o.Without(name)
 	if len(value) == 0 {
@@ -160,8 +155,8 @@ func (o Object) With(name string, value json.RawMessage) Object {
 	return append(o, Member{[]byte(name), value})
 }
 
-// JSON writes the object. It copies the values without reading them again: they are valid already, they must keep
-// their bytes, and an encoder's second pass over a large result would be much of the call's cost.
+// JSON writes the members that have a value. It copies the values without reading them again: they are valid already,
+// they must keep their bytes, and an encoder's second pass over a large result would be much of the call's cost.
 func (o Object) JSON() json.RawMessage {
 	size := len("{}")
 	for _, member := range o {
@@ -169,6 +164,9 @@ func (o Object) JSON() json.RawMessage {
 	}
 	out := append(make([]byte, 0, size), '{')
 	for _, member := range o {
+		if len(member.Value) == 0 {
+			continue
+		}
 		out, _ = jsontext.AppendQuote(strictjson.Separate(out), member.Name) // Invalid UTF-8 is mended.
 		out = append(out, ':')
 		out = append(out, member.Value...)

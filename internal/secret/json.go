@@ -13,7 +13,7 @@ import (
 // It returns data itself if there are none. Data that is not JSON is treated as text.
 func (s Set) HideJSON(data []byte) []byte {
 	inData := func(anchor string) bool { return bytes.Contains(data, []byte(anchor)) }
-	hasAnchor := func(e entry) bool { return slices.ContainsFunc(e.anchors, inData) }
+	hasAnchor := func(e entry) bool { return e.mayBeIn(len(data), inData) }
 	if len(s) == 0 || !slices.ContainsFunc(s, hasAnchor) && !escapesLetters(data) {
 		return data
 	}

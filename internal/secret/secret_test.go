@@ -145,3 +145,9 @@ func BenchmarkHideJSON(b *testing.B) {
 		})
 	}
 }
+
+func TestATextThatIsOnlyTheSecretIsHidden(t *testing.T) {
+	if got := NewSet("k3y-of-9").Hide("k3y-of-9"); got != Placeholder {
+		t.Errorf("got %q", got)
+	}
+}

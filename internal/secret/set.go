@@ -18,10 +18,11 @@ import (
 // secret, and for that a search for one long run of the secret's letters and digits is the whole cost.
 type Set []entry
 
-// An entry is one secret. Its patterns are made only once a text has one of its anchors, since a permit or a token
-// is long, and its set lasts for one answer.
+// An entry is one secret. A permit or a token is long, and its set lasts for one answer. So its anchors are made only
+// for a text that is long enough to hold it, and its patterns only for one that has an anchor.
 type entry struct {
-	anchors  []string
+	length   int
+	anchors  func() []string
 	patterns func() []pattern
 }
 
@@ -45,17 +46,26 @@ func NewSet(secrets ...string) Set {
 }
 
 func newEntry(secret string) entry {
-	// Each form of the secret contains a form of its end.
-	anchors := formsOf(secret[max(0, len(secret)-anchorBytes):])
-	for i, form := range anchors {
-		anchors[i] = longestRun(form)
+	anchors := func() []string {
+		// Each form of the secret contains a form of its end.
+		forms := formsOf(secret[max(0, len(secret)-anchorBytes):])
+		for i, form := range forms {
+			forms[i] = longestRun(form)
+		}
+		return forms
 	}
-	return entry{anchors: anchors, patterns: sync.OnceValue(func() (patterns []pattern) {
+	patterns := func() (patterns []pattern) {
 		for _, form := range formsOf(secret) {
 			patterns = append(patterns, newPattern(form))
 		}
 		return patterns
-	})}
+	}
+	return entry{length: len(secret), anchors: sync.OnceValue(anchors), patterns: sync.OnceValue(patterns)}
+}
+
+// mayBeIn is false if a text of this size cannot hold the secret, of which no form is shorter than itself.
+func (e entry) mayBeIn(size int, contains func(anchor string) bool) bool {
+	return size >= e.length && slices.ContainsFunc(e.anchors(), contains)
 }
 
 func formsOf(secret string) []string { return append(base64Forms(secret), secret) }
@@ -143,7 +153,7 @@ func (s Set) Hide(text string) string {
 	var spans [][]int
 	inText := func(anchor string) bool { return strings.Contains(text, anchor) }
 	for _, e := range s {
-		if !slices.ContainsFunc(e.anchors, inText) {
+		if !e.mayBeIn(len(text), inText) {
 			continue
 		}
 		for _, p := range e.patterns() {
