@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/callbound/callbound/internal/dbopen/pgurl"
@@ -41,7 +42,8 @@ func (db *DB) openPostgres() error {
 	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	config.ConnConfig.RuntimeParams["standard_conforming_strings"] = "on"
 	config.ConnConfig.RuntimeParams["DateStyle"] = "ISO"
-	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec // Nothing stays prepared, so any pooler will do.
+	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec                            // Nothing stays prepared, so any pooler will do.
+	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // See acquire.
 	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
 		conn.PgConn().Frontend().SetMaxBodyLen(maxMessageBytes)
 		return nil
@@ -67,13 +69,37 @@ func (e *postgresEngine) close() {
 	e.transactions.Close()
 }
 
-func (e *postgresEngine) query(ctx context.Context, q request, settings []setting) (Rows, error) {
-	conn, err := e.lookups.Acquire(ctx)
-	if err != nil {
-		return Rows{}, postgresError(err)
+// acquire returns a connection on which first has succeeded. first must change nothing: if the server turns out to
+// have closed the connection, it is run again on a new one. The pool's own test of an idle connection would add a round
+// trip to each call of an agent, which come seconds apart.
+func acquire(ctx context.Context, pool *pgxpool.Pool, first func(*pgx.Conn) error) (*pgxpool.Conn, error) {
+	for attempt := 1; ; attempt++ {
+		conn, err := pool.Acquire(ctx)
+		if err != nil {
+			return nil, postgresError(err)
+		}
+		if err = first(conn.Conn()); err == nil {
+			return conn, nil
+		}
+		_, rowTooLarge := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
+		closedByServer := conn.Conn().IsClosed() && ctx.Err() == nil && !rowTooLarge
+		(&postgresTx{conn: conn}).release()
+		if !closedByServer || attempt == 2 {
+			return nil, err
+		}
+		pool.Reset() // The other connections are likely to be as old.
 	}
-	defer conn.Release()
-	return runPostgres(ctx, conn.Conn(), q, limited(q), newPrelude(settings))
+}
+
+func (e *postgresEngine) query(ctx context.Context, q request, settings []setting) (rows Rows, _ error) {
+	conn, err := acquire(ctx, e.lookups, func(conn *pgx.Conn) (err error) {
+		rows, err = runPostgres(ctx, conn, q, limited(q), newPrelude(settings))
+		return err
+	})
+	if err == nil {
+		conn.Release()
+	}
+	return rows, err
 }
 
 // limited keeps the server from working out rows that would be dropped.
@@ -111,24 +137,21 @@ func (p *prelude) failure(err error) error {
 }
 
 func (e *postgresEngine) begin(ctx context.Context, write bool, settings []setting) (transaction, error) {
-	conn, err := e.transactions.Acquire(ctx)
-	if err != nil {
-		return nil, postgresError(err)
-	}
 	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 	if write { // It must see what was committed while it waited for a lock, whatever the server's default.
 		begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
 	}
 	first := newPrelude(settings)
-	var batch pgconn.Batch
-	batch.ExecParams(begin, nil, nil, nil, nil)
-	batch.ExecParams(first.text, first.args, nil, nil, nil)
-	tx := &postgresTx{conn: conn, write: write}
-	if err := conn.Conn().PgConn().ExecBatch(ctx, &batch).Close(); err != nil {
-		tx.release()
-		return nil, first.failure(err)
+	conn, err := acquire(ctx, e.transactions, func(conn *pgx.Conn) error {
+		var batch pgconn.Batch
+		batch.ExecParams(begin, nil, nil, nil, nil)
+		batch.ExecParams(first.text, first.args, nil, nil, nil)
+		return first.failure(conn.PgConn().ExecBatch(ctx, &batch).Close())
+	})
+	if err != nil {
+		return nil, err
 	}
-	return tx, nil
+	return &postgresTx{conn: conn, write: write}, nil
 }
 
 type postgresTx struct {

@@ -87,15 +87,19 @@ func (j *Journal) Suspensions(ctx context.Context) (all []Suspension, err error)
 }
 
 // A list of the suspended is read again in the background once it has half its greatest age, so that steady calls
-// never wait for it. An idle journal reads nothing.
+// never wait for it. On PostgreSQL, where reading is a round trip, that goes on through pauses such as an agent makes
+// between its calls. A journal that is idle for longer reads nothing.
 const (
-	maxListAge  = time.Second
-	listTimeout = callbound.DefaultStageTimeout
+	maxListAge   = time.Second
+	longestPause = time.Minute
+	listTimeout  = callbound.DefaultStageTimeout
 )
 
 type suspendedCache struct {
 	latest  atomic.Pointer[suspendedList]
 	reading singleflight.Group
+	// lastUsed is in Unix nanoseconds.
+	lastUsed atomic.Int64
 }
 
 type suspendedList struct {
@@ -104,9 +108,10 @@ type suspendedList struct {
 	asked time.Time
 }
 
-// Suspended tells what was true of a subject less than a second before it was called.
+// Suspended implements [callbound.Journal].
 func (j *Journal) Suspended(ctx context.Context, subject string) (bool, error) {
 	called := time.Now()
+	j.suspended.lastUsed.Store(called.UnixNano())
 	list := j.suspended.latest.Load()
 	for list == nil || called.Sub(list.asked) >= maxListAge {
 		select {
@@ -137,6 +142,13 @@ func (j *Journal) readSuspended() (any, error) {
 		list.subjects[s.Subject] = true
 	}
 	j.suspended.latest.Store(list)
+	if j.store.Postgres() && time.Since(time.Unix(0, j.suspended.lastUsed.Load())) < longestPause {
+		time.AfterFunc(maxListAge/2, func() {
+			if j.suspended.latest.Load() == list {
+				j.suspended.reading.DoChan("", j.readSuspended)
+			}
+		})
+	}
 	return list, nil
 }
 
