@@ -96,7 +96,8 @@ func (p page) anchors() (anchors []string) {
 
 func TestLinksResolve(t *testing.T) {
 	link, checked := regexp.MustCompile(`(?:\]\(|^\[[^\]^]+\]: +|\b(?:src|srcset|href)=")([^\s)"]+)`), 0
-	for _, p := range manual(t) {
+	changelog := readPage(t, filepath.Join(suites.Root(), "CHANGELOG.md"))
+	for _, p := range append(manual(t), changelog) {
 		for _, line := range p.prose {
 			for _, match := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(line.text, ""), -1) {
 				if err := p.follow(t, match[1]); err != nil {
