@@ -87,20 +87,18 @@ func (c *callState) restrict(ctx context.Context, end *ending) *ending {
 // restrictResult applies the tool's rules to the result's value, and builds the result anew from what is left,
 // so that no other copy survives in it. On an error the result is empty.
 func (c *callState) restrictResult(ctx context.Context, result Result, masks []compiledMask) (Result, error) {
-	value, original, structured, err := result.data()
+	text, structured, err := result.limitedText()
 	if err != nil {
 		return Result{}, err
 	}
-	value, shown, err := c.applyFilters(ctx, value)
+	text, shown, err := c.filterText(ctx, text)
 	if err != nil {
-		return Result{}, fmt.Errorf("filter: %w", err)
+		return Result{}, err
 	}
-	if err := c.applyMasks(value, masks); err != nil {
+	if text, err = c.applyMasks(text, masks); err != nil {
 		return Result{}, fmt.Errorf("mask: %w", err)
 	}
-
-	text, err := strictjson.AppendLike(nil, value, original)
-	if err == nil && result.MCP {
+	if result.MCP {
 		rebuilt := mcpResult{Content: []mcpBlock{{Type: "text", Text: string(text)}}}
 		if structured {
 			rebuilt.Structured = text
@@ -112,6 +110,22 @@ func (c *callState) restrictResult(ctx context.Context, result Result, masks []c
 	}
 	c.record.Shown = shown
 	return Result{JSON: text, MCP: result.MCP}, nil
+}
+
+// filterText returns what the filters leave of a result's JSON text, and the resources of the items that they kept.
+func (c *callState) filterText(ctx context.Context, text []byte) (_ []byte, shown []Resource, _ error) {
+	if len(c.tool.filters) == 0 {
+		return text, nil, nil
+	}
+	value, err := strictjson.Parse(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	if value, shown, err = c.applyFilters(ctx, value); err != nil {
+		return nil, nil, fmt.Errorf("filter: %w", err)
+	}
+	text, err = strictjson.AppendLike(nil, value, text)
+	return text, shown, err
 }
 
 // A Notification is something that an executor says while it works.

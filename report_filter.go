@@ -61,9 +61,6 @@ func (r reference) contains(other reference) bool {
 
 // applyFilters returns what the filters leave of a result's value, and the resources of the items that they kept.
 func (c *callState) applyFilters(ctx context.Context, value any) (_ any, shown []Resource, _ error) {
-	if len(c.tool.filters) == 0 {
-		return value, nil, nil
-	}
 	reader := c.input.Marks
 	if c.tool.marksLate() {
 		reader = &itemMarks{call: c, next: len(c.leaves)}

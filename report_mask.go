@@ -78,27 +78,36 @@ func (c *callState) masksInForce(ctx context.Context) (masks []compiledMask) {
 	return masks
 }
 
-// applyMasks changes the value in place. After an error it must not be shown.
-func (c *callState) applyMasks(value any, masks []compiledMask) error {
-	var unused []mask.Path
+// applyMasks returns what the masks leave of a result's JSON text.
+func (c *callState) applyMasks(text []byte, masks []compiledMask) (_ []byte, err error) {
+	var fields []mask.Path
 	for _, m := range masks {
-		foundNothing, err := mask.Hide(value, m.fields)
+		fields = append(fields, m.fields...)
+	}
+	used := make([]bool, len(fields))
+	if len(fields) > 0 {
+		text, err = mask.Hide(text, fields, func(field int, _ []byte) { used[field] = true })
+	}
+	for _, m := range masks {
 		if err == nil && m.except != nil {
-			err = mask.KeepOnly(value, m.except)
+			text, err = mask.KeepOnly(text, m.except)
 		}
-		if err != nil {
-			return err
+	}
+	var unused []mask.Path
+	for i, path := range fields {
+		if !used[i] {
+			unused = append(unused, path)
 		}
-		unused = append(unused, foundNothing...)
+	}
+	if err != nil || unused == nil || c.tool.output != nil {
+		return text, err
 	}
 	// With no schema to check a path against, this is the sign that it has a level too many or too few.
-	for _, path := range unused {
-		if c.tool.output == nil && path.NamedIn(value) {
-			return fmt.Errorf("there is no %s, and a field of that name is elsewhere in the result; "+
-				"correct the path, or give the tool an `output_schema`", path)
-		}
+	if path := mask.FirstNamedIn(text, unused); path != nil {
+		return nil, fmt.Errorf("there is no %s, and a field of that name is elsewhere in the result; "+
+			"correct the path, or give the tool an `output_schema`", path)
 	}
-	return nil
+	return text, nil
 }
 
 // markMasked says the same whether or not the result had such fields.

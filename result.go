@@ -33,25 +33,27 @@ type mcpBlock struct {
 // Data returns the result's structured value: the tool's own value, an MCP result's structuredContent,
 // or else the JSON in its only block of content.
 func (r Result) Data() (any, error) {
-	value, _, _, err := r.data()
-	return value, err
+	text, _, err := r.limitedText()
+	if err != nil {
+		return nil, err
+	}
+	return strictjson.Parse(text)
 }
 
 var errLargeResult = fmt.Errorf("the result has more than %d values and keys", MaxResultValues)
 
-// data also returns the value's text, and whether that was an MCP result's structuredContent.
-func (r Result) data() (value any, text []byte, structured bool, err error) {
+// limitedText returns the text of the structured value, and whether that was an MCP result's structuredContent.
+func (r Result) limitedText() (text []byte, structured bool, err error) {
 	if strictjson.CheckCount(r.JSON, MaxResultValues) != nil {
-		return nil, nil, false, errLargeResult
+		return nil, false, errLargeResult
 	}
 	if text, structured, err = r.dataText(); err != nil {
-		return nil, nil, false, err
+		return nil, false, err
 	}
 	if r.MCP && !structured && strictjson.CheckCount(text, MaxResultValues) != nil {
-		return nil, nil, false, errLargeResult
+		return nil, false, errLargeResult
 	}
-	value, err = strictjson.Parse(text)
-	return value, text, structured, err
+	return text, structured, nil
 }
 
 func (r Result) dataText() (_ []byte, structured bool, _ error) {

@@ -50,12 +50,9 @@ func (t *toolCheck) hiddenIn(whole any, masks []callbound.Mask) (hidden map[stri
 	hidden = map[string][]string{}
 	for _, m := range masks {
 		for _, path := range pathsOf(m.Fields) {
-			found := false
-			_ = path.Visit(whole, func(object map[string]any, name string) { // A misfit finds nothing.
-				found = true
-				hidden[path.String()] = append(hidden[path.String()], textsIn(object[name])...)
-			})
-			if !found {
+			values := valuesAt(whole, path)
+			hidden[path.String()] = textsIn(values)
+			if values == nil {
 				doubt = inconclusive("the result of %v has no %s, so that mask hid nothing", t.allowed, path).fix(fix)
 			}
 		}
@@ -82,9 +79,7 @@ func (t *toolCheck) judgeMasked(
 			return fail("over %s, the reply has more than %s", r.way, strings.Join(m.Except, ", ")).fix(reload)
 		}
 		for _, path := range pathsOf(m.Fields) {
-			present := false
-			_ = path.Visit(shown, func(map[string]any, string) { present = true })
-			if present {
+			if valuesAt(shown, path) != nil {
 				return fail("over %s, the reply has %s", r.way, path).fix(reload)
 			}
 			if quotesAny(r.Result, hidden[path.String()]) {
@@ -117,10 +112,21 @@ func pathsOf(texts []string) []mask.Path {
 	return paths
 }
 
+// valuesAt returns what a path leads to, up to the first place that it does not fit.
+func valuesAt(value any, path mask.Path) (values []any) {
+	text, _ := strictjson.Append(nil, value) // It was parsed.
+	_, _ = mask.Hide(text, []mask.Path{path}, func(_ int, found []byte) {
+		field, _ := strictjson.Parse(found)
+		values = append(values, field)
+	})
+	return values
+}
+
 // hasMoreThan reports whether a value has a field outside the paths.
 func hasMoreThan(value any, paths []string) bool {
-	kept, _ := strictjson.From(value) // It copies a value that was parsed.
-	return mask.KeepOnly(kept, pathsOf(paths)) != nil || !strictjson.Equal(kept, value)
+	text, _ := strictjson.Append(nil, value) // It was parsed.
+	kept, err := mask.KeepOnly(text, pathsOf(paths))
+	return err != nil || len(kept) < len(text)
 }
 
 // quotesAny reports whether any string or number in a result has one of the values in it.

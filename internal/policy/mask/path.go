@@ -1,4 +1,4 @@
-// Package mask takes fields out of JSON values, as strictjson has them.
+// Package mask takes fields out of JSON text.
 package mask
 
 import (
