@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/audit"
+	"github.com/callbound/callbound/internal/strictjson"
 )
 
 // A callState is one call's way through the stages. It sees one version of its tool from start to end.
@@ -19,6 +20,8 @@ type callState struct {
 	tool   *CompiledTool
 	input  Input
 	record Record
+	// parsed is what input.Args came from. It must be told before anything inside an argument is changed.
+	parsed strictjson.Document
 	// args is input.Args written out. Unlike record.Args it is never redacted.
 	args  []byte
 	etag  string

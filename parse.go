@@ -21,11 +21,11 @@ func (c *callState) parse(context.Context) *ending {
 	if err := strictjson.CheckCount(c.call.Args, MaxArgsValues); err != nil {
 		return malformed(err)
 	}
-	value, err := strictjson.Parse(c.call.Args)
-	if err != nil {
+	var err error
+	if c.parsed, err = strictjson.ParseDocument(c.call.Args); err != nil {
 		return malformed(err)
 	}
-	switch value := value.(type) {
+	switch value := c.parsed.Value.(type) {
 	case nil:
 		c.input.Args = map[string]any{}
 	case map[string]any:
@@ -35,6 +35,11 @@ func (c *callState) parse(context.Context) *ending {
 		return invalid([]Problem{{Message: "the arguments must be an object, and came as " + strictjson.Kind(value)}})
 	}
 	return nil
+}
+
+// writeArgs writes out the arguments, or a copy with less in it, with the keys in the caller's order.
+func (c *callState) writeArgs(args map[string]any) ([]byte, error) {
+	return c.parsed.AppendLike(make([]byte, 0, len(c.call.Args)), args)
 }
 
 // Malformed records a call that a front could not hand over, because its envelope was broken or too large.

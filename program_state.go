@@ -127,7 +127,8 @@ func (g *Gate) restoreCall(ctx context.Context, program Program, report Report) 
 
 	c := newCallState(&g.options, tool, Call{Caller: caller, Tool: saved.Tool, Args: saved.Args})
 	c.args = saved.Args
-	c.input.Args = objectOf(saved.Args)
+	c.parsed, _ = strictjson.ParseDocument(saved.Args) // save wrote them.
+	c.input.Args, _ = c.parsed.Value.(map[string]any)
 	c.input.Now = saved.Time
 	for _, resource := range saved.Resources {
 		r := resource.Resource

@@ -7,13 +7,12 @@ import (
 
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/audit"
-	"github.com/callbound/callbound/internal/strictjson"
 )
 
 // admit makes the call durable, and takes its keys, approval and charges, in one transaction.
 func (c *callState) admit(ctx context.Context) *ending {
 	var err error
-	if c.args, err = strictjson.AppendLike(make([]byte, 0, len(c.call.Args)), c.input.Args, c.call.Args); err != nil {
+	if c.args, err = c.writeArgs(c.input.Args); err != nil {
 		return denied(fmt.Errorf("an adapter changed the arguments: %w", err))
 	}
 	c.recordInput()

@@ -119,7 +119,7 @@ func (c *callState) recordInput() {
 		return
 	}
 	if c.args == nil {
-		c.record.Args, _ = strictjson.AppendLike(nil, c.input.Args, c.call.Args)
+		c.record.Args, _ = c.writeArgs(c.input.Args)
 	}
 	if c.record.Stage > audit.StageValidate {
 		c.record.Filled = c.tool.filled
@@ -159,11 +159,11 @@ func (c *callState) redactRecord() {
 	record := &c.record
 	record.Resources = slices.Clone(record.Resources)
 	record.Redacted = nil
-	var args any = c.input.Args
+	args := c.input.Args
 	for _, ref := range c.redact {
 		record.Redacted = append(record.Redacted, ref.String())
 		if ref.root == "args" {
-			args = without(args, ref.path)
+			args = without(args, ref.path).(map[string]any)
 		}
 		for i, r := range record.Resources {
 			record.Resources[i].sent = nil // It leads to the whole arguments.
@@ -172,7 +172,7 @@ func (c *callState) redactRecord() {
 			}
 		}
 	}
-	record.Args, _ = strictjson.AppendLike(nil, args, c.call.Args)
+	record.Args, _ = c.writeArgs(args)
 	if record.Stage <= audit.StageValidate { // In arguments that do not fit the schema, the secret could be anywhere.
 		record.Args = nil
 	}

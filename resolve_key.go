@@ -95,6 +95,9 @@ func (c *callState) find(ref reference, from keySources) (place, *ending) {
 	case "item":
 	case "args":
 		root = placeOf(c.input.Args)
+		if len(ref.path) > 0 {
+			c.parsed.Edit(ref.path[0]) // Whoever gets the place can set it.
+		}
 	case "caller":
 		at, _ := ref.from(placeOf(c.input.Caller.Claims()))
 		return at, nil

@@ -13,7 +13,7 @@ func (c *callState) validate(ctx context.Context) *ending {
 	defer turn.end()
 	c.tool.schema.DropClientArguments(c.input.Args)
 	var problems []Problem
-	for _, problem := range c.tool.schema.Check(c.input.Args) {
+	for _, problem := range c.tool.schema.CheckWithKeys(c.input.Args, c.parsed.Keys) {
 		problems = append(problems, Problem(problem))
 	}
 	if checker, ok := c.tool.spec.Executor.(ArgsChecker); ok && problems == nil {
