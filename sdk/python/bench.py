@@ -18,15 +18,15 @@ from callbound import Gateway
 TESTDATA = pathlib.Path(__file__).resolve().parents[1] / "testdata"
 
 
-def export(id: str, note: str) -> dict[str, str]:
+def export(id: str, note: object) -> dict[str, object]:
     return {"exported": note}
 
 
-async def export_async(id: str, note: str) -> dict[str, str]:
+async def export_async(id: str, note: object) -> dict[str, object]:
     return export(id, note)
 
 
-def measure(name: str, call: Callable[[str], object], note: str, calls: int) -> None:
+def measure(name: str, call: Callable[[object], object], note: object, calls: int) -> None:
     spent = []
     cpu_before = time.process_time()
     for _ in range(calls):
@@ -36,7 +36,7 @@ def measure(name: str, call: Callable[[str], object], note: str, calls: int) -> 
         if result != {"exported": note}:
             raise RuntimeError(f"a call failed: {result!s:.300}")
     cpu = (time.process_time() - cpu_before) * 1000 / calls
-    p99 = statistics.quantiles(spent, n=100)[98]
+    p99 = sorted(spent)[calls * 99 // 100]
     print(f"{name}: median {statistics.median(spent):.2f} ms, p99 {p99:.2f} ms, this process's CPU {cpu:.2f} ms")
 
 
@@ -50,3 +50,6 @@ with tempfile.TemporaryDirectory() as site:
         measure("small", lambda note: guarded("case-1", note), "a note", 2000)
         measure("small, async", lambda note: loop.run(guarded_async("case-1", note)), "a note", 2000)
         measure("100 KB each way", lambda note: guarded("case-1", note), "x" * 100_000, 200)
+        measure("1 MB each way", lambda note: guarded("case-1", note), "x" * 1_000_000, 30)
+        rows = [{"id": i, "name": f"row {i}"} for i in range(32_000)]
+        measure("1 MB of rows each way", lambda note: guarded("case-1", note), rows, 10)

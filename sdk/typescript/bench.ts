@@ -12,9 +12,9 @@ db.exec(readFileSync(new URL("cases.sql", testdata), "utf8"));
 db.close();
 
 const gateway = await Gateway.start(`${site}/callbound.yaml`, { caller: "alice" });
-const guarded = gateway.guard("export", ({ note }: { id: string; note: string }) => ({ exported: note }));
+const guarded = gateway.guard("export", ({ note }: { id: string; note: unknown }) => ({ exported: note }));
 
-async function measure(name: string, note: string, calls: number): Promise<void> {
+async function measure(name: string, note: unknown, calls: number): Promise<void> {
   const spent: number[] = [];
   const cpuBefore = process.cpuUsage();
   while (spent.length < calls) {
@@ -33,6 +33,9 @@ async function measure(name: string, note: string, calls: number): Promise<void>
 try {
   await measure("small", "a note", 2000);
   await measure("100 KB each way", "x".repeat(100_000), 200);
+  await measure("1 MB each way", "x".repeat(1_000_000), 30);
+  const rows = Array.from({ length: 32_000 }, (_, id) => ({ id, name: `row ${id}` }));
+  await measure("1 MB of rows each way", rows, 10);
 } finally {
   await gateway.close();
   rmSync(site, { recursive: true });
