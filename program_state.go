@@ -1,6 +1,7 @@
 package callbound
 
 import (
+	"bytes"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -16,14 +17,15 @@ import (
 	"github.com/callbound/callbound/internal/strictjson"
 )
 
-// A savedCall is what the stages after the execution need to know of a granted call.
+// A savedCall is what the stages after the execution need to know of a granted call. It is stored as a line of
+// JSON and then the arguments, which can be large and so are not encoded again.
 type savedCall struct {
 	Tool      string
 	Effect    Effect
 	Time      time.Time
 	Claims    json.RawMessage
 	TokenSum  []byte
-	Args      json.RawMessage
+	Args      []byte `json:"-"`
 	Resources []savedResource
 	// Charges is how many limits the call counts against.
 	Charges int
@@ -37,6 +39,8 @@ type savedResource struct {
 	Key   json.RawMessage
 	Stamp []byte
 }
+
+var newline = []byte("\n")
 
 // cipherOf returns the cipher for one call's state. No other call or program has the same key.
 func cipherOf(program Program, callID string) (cipher.AEAD, error) {
@@ -85,7 +89,7 @@ func (c *callState) save() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return aead.Seal(nil, nil, plain, nil), nil
+	return aead.Seal(nil, nil, slices.Concat(plain, newline, saved.Args), nil), nil
 }
 
 // loadCall reads a call's state from the journal. Only the program that was granted the call can decrypt it.
@@ -104,7 +108,10 @@ func (g *Gate) loadCall(ctx context.Context, program Program, callID string) (sa
 	if err != nil {
 		return saved, admission.ErrNoGrant
 	}
-	return saved, json.Unmarshal(plain, &saved)
+	line, args, _ := bytes.Cut(plain, newline)
+	saved.Args = args
+	err = json.Unmarshal(line, &saved)
+	return saved, err
 }
 
 // restoreCall returns the call as it was when it was granted, under the tool's present rules for results.

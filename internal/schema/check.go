@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // Limits on one check. Past them the value does not fit, whatever the keyword that was being tried.
@@ -63,7 +65,7 @@ func (s step) String() string {
 	if s.index >= 0 {
 		return "/" + strconv.Itoa(s.index)
 	}
-	return memberPointer("", clip(s.name, maxName))
+	return memberPointer("", textfile.Clip(s.name, maxName))
 }
 
 type visit struct {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/callbound/callbound/internal/strictjson"
 	"github.com/callbound/callbound/internal/text/suggest"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // Limits on a reply, which a model has to read.
@@ -34,7 +35,7 @@ type report struct {
 func (c *checker) result() []Problem {
 	switch {
 	case c.halt != nil:
-		return []Problem{{clip(c.halt.Path, maxPath), clip(c.halt.Message, maxMessage)}}
+		return []Problem{{textfile.Clip(c.halt.Path, maxPath), textfile.Clip(c.halt.Message, maxMessage)}}
 	case c.failed && c.problems == nil:
 		return []Problem{{Message: "does not fit the schema"}}
 	default:
@@ -47,7 +48,7 @@ func (r *report) fail(format string, args ...any) bool {
 	for _, at := range r.path {
 		path.WriteString(at.String())
 	}
-	problem := Problem{clip(path.String(), maxPath), clip(fmt.Sprintf(format, args...), maxMessage)}
+	problem := Problem{textfile.Clip(path.String(), maxPath), textfile.Clip(fmt.Sprintf(format, args...), maxMessage)}
 	repeats := func(p Problem) bool { return p == problem || p.Path == problem.Path && p.Path != "" }
 	if !slices.ContainsFunc(r.problems, repeats) {
 		r.problems = append(r.problems, problem)
@@ -99,7 +100,7 @@ func (c *checker) undeclared(name string, declared []string, patterns []patternP
 	declared = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(declared))), func(candidate string) bool {
 		return c.depth == 0 && slices.Contains(c.filled, candidate)
 	})
-	if nearest, ok := suggest.Nearest(clip(name, maxName), declared); ok {
+	if nearest, ok := suggest.Nearest(textfile.Clip(name, maxName), declared); ok {
 		return c.failAt(name, "%s is not a known property; did you mean %s?", quote(name), quote(nearest))
 	}
 	known := quoteAll(declared)
@@ -256,7 +257,7 @@ func describeChoices(values []any) string {
 	words := make([]string, len(values))
 	for i, value := range values[:min(len(values), maxListed)] {
 		encoded, _ := strictjson.Append(nil, value)
-		words[i] = clip(string(encoded), maxName)
+		words[i] = textfile.Clip(string(encoded), maxName)
 	}
 	if len(words) == 1 {
 		return words[0]
@@ -271,18 +272,11 @@ func list(words []string) string {
 	return strings.Join(words, ", ")
 }
 
-func quote(name string) string { return strconv.Quote(clip(name, maxName)) }
+func quote(name string) string { return strconv.Quote(textfile.Clip(name, maxName)) }
 
 func quoteAll(names []string) (quoted []string) {
 	for _, name := range names {
 		quoted = append(quoted, quote(name))
 	}
 	return quoted
-}
-
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -131,6 +131,9 @@ func compare(t *testing.T, seed []byte) (valid, invalid int) {
 	doc := must(strictjson.Append(nil, root))
 
 	ours, err := Compile(doc)
+	if mended := Mend(doc); !slices.Equal(Mend(mended), mended) || err == nil && !slices.Equal(mended, doc) {
+		t.Fatalf("%s is mended to %s, and then to %s", doc, mended, Mend(mended))
+	}
 	if err != nil {
 		return 0, 0 // It has a circle of references, or a keyword's value is out of range.
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // Limits on the time and memory that loading an upstream's schema can take.
@@ -130,5 +131,5 @@ func reword(err error) error {
 		}
 	}
 	return errors.New("the schema is not valid: " +
-		clip(strings.Join(strings.Fields(strings.ReplaceAll(text, base, "")), " "), maxMessage))
+		textfile.Clip(strings.Join(strings.Fields(strings.ReplaceAll(text, base, "")), " "), maxMessage))
 }
