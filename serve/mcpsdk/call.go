@@ -12,11 +12,6 @@ import (
 	"github.com/callbound/callbound/internal/mcpwire"
 )
 
-const (
-	progressMethod = "notifications/progress"
-	logMethod      = "notifications/message"
-)
-
 // A handler is the server's own way to answer the request in hand, given the granted arguments.
 type handler func(ctx context.Context, args json.RawMessage) (mcp.Result, error)
 
@@ -45,7 +40,7 @@ func (g *guard) call(ctx context.Context, request *mcp.CallToolRequest, next mcp
 
 	var handle handler = func(ctx context.Context, args json.RawMessage) (mcp.Result, error) {
 		params.Arguments = args
-		return next(ctx, "tools/call", &mcp.CallToolRequest{
+		return next(ctx, mcpwire.CallTool, &mcp.CallToolRequest{
 			Session: request.Session,
 			Params:  &params,
 			Extra:   request.Extra,
@@ -125,7 +120,7 @@ func send(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		grant, inHandler := GrantFrom(ctx)
 		switch {
-		case inHandler && (method == progressMethod || method == logMethod):
+		case inHandler && (method == mcpwire.Progress || method == mcpwire.Log):
 			params, err := json.Marshal(request.GetParams())
 			if err == nil {
 				grant.Notify(callbound.Notification{Method: method, Params: params})
@@ -140,7 +135,7 @@ func send(next mcp.MethodHandler) mcp.MethodHandler {
 
 // notify sends what the gate let through. A client that misses a notification loses nothing, so errors are dropped.
 func notify(ctx context.Context, request *mcp.CallToolRequest, n callbound.Notification) {
-	if n.Method == progressMethod {
+	if n.Method == mcpwire.Progress {
 		var progress mcp.ProgressNotificationParams
 		if json.Unmarshal(n.Params, &progress) == nil {
 			progress.ProgressToken = request.Params.GetProgressToken()

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/mcpwire"
 )
 
 // Options are the parts of a guard. Only Gate.Journal is required.
@@ -27,7 +28,7 @@ type Options struct {
 }
 
 // protocolMethods show no data of a resource.
-var protocolMethods = []string{"initialize", "server/discover", "ping", "logging/setLevel"}
+var protocolMethods = []string{mcpwire.Initialize, mcpwire.Discover, mcpwire.Ping, mcpwire.SetLevel}
 
 type guard struct {
 	gate    *callbound.Gate

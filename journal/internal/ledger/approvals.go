@@ -100,16 +100,9 @@ func (c *Claim) spendApproval(tx *store.Tx) error {
 }
 
 // Pending returns the ids of the calls whose requests can still be answered, in order.
-func Pending(ctx context.Context, q store.Querier, now time.Time) (ids []string, err error) {
-	var id string
-	err = store.Each(ctx, q,
-		`SELECT call_id FROM callbound_approvals WHERE answer = '' AND expires > $1
-		AND `+notOvertaken+` ORDER BY call_id`,
-		[]any{store.Nanos(now)}, []any{&id}, func() error {
-			ids = append(ids, id)
-			return nil
-		})
-	return ids, err
+func Pending(ctx context.Context, q store.Querier, now time.Time) ([]string, error) {
+	return readTexts(ctx, q, `SELECT call_id FROM callbound_approvals WHERE answer = '' AND expires > $1
+		AND `+notOvertaken+` ORDER BY call_id`, store.Nanos(now))
 }
 
 // ErrSamePerson means that the approver has approved the request before.

@@ -115,27 +115,8 @@ func (all dues) charge(tx *store.Tx, callID []byte, spender string) error {
 }
 
 func refund(tx *store.Tx, callID []byte) error {
-	var key string
-	var amount decimal.Decimal
-	amounts := map[string]decimal.Decimal{}
-	err := tx.Each(`DELETE FROM callbound_charges WHERE call_id = $1 RETURNING tally, amount`,
-		[]any{callID}, []any{&key, &amount}, func() error {
-			amounts[key] = amount
-			return nil
-		})
-	if err != nil {
-		return err
-	}
-	for key, amount := range amounts {
-		t := tally{key: []byte(key)}
-		if err := t.read(tx); err != nil {
-			return err
-		}
-		if err := t.reduce(tx, amount); err != nil {
-			return err
-		}
-	}
-	return nil
+	return adjustTallies(tx, -1,
+		`DELETE FROM callbound_charges WHERE call_id = $1 RETURNING tally, amount`, callID)
 }
 
 func moveCharges(tx *store.Tx, from, to []byte) error {

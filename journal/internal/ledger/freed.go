@@ -4,8 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/journal/internal/store"
 )
@@ -107,26 +105,10 @@ func passOnKeys(tx *store.Tx, from []byte) error {
 
 // recharge leaves out a tally that is gone, since all its charges had left the window or were forgotten.
 func recharge(tx *store.Tx, callID []byte) error {
-	var key string
-	var amount decimal.Decimal
-	amounts := map[string]decimal.Decimal{}
-	err := tx.Each(`INSERT INTO callbound_charges SELECT * FROM callbound_freed_charges
-		WHERE call_id = $1 AND tally IN (SELECT tally FROM callbound_tallies) RETURNING tally, amount`,
-		[]any{callID}, []any{&key, &amount}, func() error {
-			amounts[key] = amount
-			return nil
-		})
+	err := adjustTallies(tx, +1, `INSERT INTO callbound_charges SELECT * FROM callbound_freed_charges
+		WHERE call_id = $1 AND tally IN (SELECT tally FROM callbound_tallies) RETURNING tally, amount`, callID)
 	if err != nil {
 		return err
-	}
-	for key, amount := range amounts {
-		t := tally{key: []byte(key)}
-		if err := t.read(tx); err != nil {
-			return err
-		}
-		if err := t.reduce(tx, amount.Neg()); err != nil {
-			return err
-		}
 	}
 	return tx.Exec(`DELETE FROM callbound_freed_charges WHERE call_id = $1`, callID)
 }

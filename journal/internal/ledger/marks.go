@@ -67,14 +67,9 @@ func MarkChangesLiveAt(
 }
 
 // MarkGroups lists the groups that may have live marks.
-func MarkGroups(ctx context.Context, q store.Querier, now time.Time) (groups []string, _ error) {
-	var group []byte
-	err := store.Each(ctx, q, `SELECT DISTINCT holder FROM callbound_marks WHERE expires > $1 ORDER BY holder`,
-		[]any{store.Nanos(now)}, []any{&group}, func() error {
-			groups = append(groups, string(group))
-			return nil
-		})
-	return groups, err
+func MarkGroups(ctx context.Context, q store.Querier, now time.Time) ([]string, error) {
+	return readTexts(ctx, q, `SELECT DISTINCT holder FROM callbound_marks WHERE expires > $1 ORDER BY holder`,
+		store.Nanos(now))
 }
 
 // ApplyMarkChanges returns the set as it is after the changes.

@@ -51,12 +51,7 @@ func Withdraw(tx *store.Tx, callID string) (bool, error) {
 }
 
 // Standing returns the ids of the calls whose standing answers hold, in order.
-func Standing(ctx context.Context, q store.Querier, now time.Time) (ids []string, err error) {
-	var id string
-	err = store.Each(ctx, q, `SELECT call_id FROM callbound_standing WHERE expires > $1 ORDER BY call_id`,
-		[]any{store.Nanos(now)}, []any{&id}, func() error {
-			ids = append(ids, id)
-			return nil
-		})
-	return ids, err
+func Standing(ctx context.Context, q store.Querier, now time.Time) ([]string, error) {
+	return readTexts(ctx, q, `SELECT call_id FROM callbound_standing WHERE expires > $1 ORDER BY call_id`,
+		store.Nanos(now))
 }

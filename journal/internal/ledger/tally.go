@@ -38,6 +38,30 @@ func (t *tally) reduce(tx *store.Tx, amount decimal.Decimal) error {
 	return tx.Exec(`UPDATE callbound_tallies SET total = $2 WHERE tally = $1`, t.key, t.total.String())
 }
 
+// adjustTallies runs a statement that returns tallies with an amount for each, and adds sign times that amount.
+func adjustTallies(tx *store.Tx, sign int64, statement string, args ...any) error {
+	var key string
+	var amount decimal.Decimal
+	amounts := map[string]decimal.Decimal{}
+	err := tx.Each(statement, args, []any{&key, &amount}, func() error {
+		amounts[key] = amount.Mul(decimal.NewFromInt(sign))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for key, amount := range amounts {
+		t := tally{key: []byte(key)}
+		if err := t.read(tx); err != nil {
+			return err
+		}
+		if err := t.reduce(tx, amount.Neg()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // slide takes off some of the charges up to a time, and reports whether there may be more.
 func (t *tally) slide(tx *store.Tx, through time.Time) (more bool, err error) {
 	removed, count, err := sumAmounts(tx, `DELETE FROM callbound_charges WHERE tally = $1 AND charged <= coalesce(
