@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/journal"
@@ -51,4 +52,22 @@ func TestTextStaysTextInASpreadsheet(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A spreadsheet splits a row at commas or at semicolons, by its locale. Neither way may give a formula.
+func FuzzCell(f *testing.F) {
+	for _, seed := range []string{"alice", "=1+1", "a;=1", `a";  "@x`, "a\n-1", "a;;+1", "\t=1", "＝1", "a;\xff="} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		cell := asText(text)
+		if !utf8.ValidString(cell) || strings.ContainsAny(cell, "\r\n\t") || len(cell) > 32_767 {
+			t.Fatalf("%q does not stay in one cell", cell)
+		}
+		for part := range strings.SplitSeq(cell, ";") {
+			if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@＝＋－＠") == 0 {
+				t.Fatalf("%q has the formula %q", cell, part)
+			}
+		}
+	})
 }
