@@ -34,7 +34,7 @@ func (g *Gate) MayAnswer(ctx context.Context, approver Caller, record *Record, l
 		return fmt.Errorf("the tool %q no longer has a rule for approvers", record.Tool)
 	case !approver.HasScope(ApproveScope):
 		return errors.New("an approver's token needs the scope " + ApproveScope)
-	case samePerson(approver, record.Caller):
+	case approver.SamePerson(record.Caller):
 		return errors.New("callers cannot answer their own requests")
 	}
 	args, err := strictjson.Parse(record.Args)
@@ -58,11 +58,11 @@ func (g *Gate) MayAnswer(ctx context.Context, approver Caller, record *Record, l
 // personClaims each name a person. One issuer's "sub" may be another's "email".
 var personClaims = []string{"sub", "unprefixed_sub", "oid", "email", "upn", "preferred_username"}
 
-// samePerson errs towards yes. An approver's token and an agent's may come from different issuers, and some
+// SamePerson errs towards yes. An approver's token and an agent's may come from different issuers, and some
 // providers give one person a different "sub" for each client.
-func samePerson(a, b Caller) bool {
-	ofB := b.PersonNames()
-	return slices.ContainsFunc(a.PersonNames(), func(name string) bool { return slices.Contains(ofB, name) })
+func (c Caller) SamePerson(other Caller) bool {
+	names := other.PersonNames()
+	return slices.ContainsFunc(c.PersonNames(), func(name string) bool { return slices.Contains(names, name) })
 }
 
 // PersonNames lists, with letter case folded, the claims that name the caller's person.

@@ -12,6 +12,7 @@ import (
 	"github.com/callbound/callbound/audit"
 	"github.com/callbound/callbound/internal/secret"
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 const (
@@ -120,7 +121,7 @@ func (r *requirement) ask(ctx context.Context, in *Input) (words string, _ error
 	case text == "":
 		return "", errors.New("else: the text is empty")
 	}
-	return clip(secret.Hide(text), maxElse), nil
+	return textfile.Clip(secret.Hide(text), maxElse), nil
 }
 
 // runTrial records what the trial's rules make of the call. It has time of its own, and no way to end the call.

@@ -3,13 +3,13 @@ package callbound
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/audit"
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // A callState is one call's way through the stages. It sees one version of its tool from start to end.
@@ -65,7 +65,7 @@ func newCallState(options *Options, tool *CompiledTool, call Call) *callState {
 	c.input.Marks = &c.marks
 	c.record = Record{CallID: uuid.Must(uuid.NewV7()).String(), Time: c.input.Now, Caller: call.Caller, Tool: call.Tool}
 	if tool == nil {
-		c.record.Tool = clip(call.Tool, maxToolName)
+		c.record.Tool = textfile.Clip(call.Tool, maxToolName)
 	} else {
 		c.record.Effect = tool.spec.Effect
 		c.record.Binding = tool.spec.Bind
@@ -135,11 +135,4 @@ func runAdapter(ctx context.Context, adapter func(context.Context) error) error 
 	withoutValues := func(ctx context.Context, none struct{}) (struct{}, error) { return none, adapter(ctx) }
 	_, err := callAdapter(ctx, withoutValues, struct{}{})
 	return err
-}
-
-func clip(text string, size int) string {
-	if len(text) > size {
-		text = text[:size] + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
 }

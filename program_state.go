@@ -3,9 +3,7 @@ package callbound
 import (
 	"bytes"
 	"context"
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/audit"
+	"github.com/callbound/callbound/internal/secret"
 	"github.com/callbound/callbound/internal/strictjson"
 )
 
@@ -44,15 +43,7 @@ var newline = []byte("\n")
 
 // cipherOf returns the cipher for one call's state. No other call or program has the same key.
 func cipherOf(program Program, callID string) (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, []byte(program.Secret), nil, "callbound grant "+callID, 32)
-	if err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return secret.Cipher([]byte(program.Secret), nil, "callbound grant "+callID)
 }
 
 func tokenSum(token string) []byte {

@@ -93,9 +93,9 @@ func (c *callState) lockNames() (alone, shared []string) {
 			alone = append(alone, r.lock)
 		case !c.isRecheckedWrite():
 		case r.Identity != "":
-			alone = append(alone, r.name(), r.Type+":"+r.Identity)
+			alone = append(alone, r.Name(), r.Type+":"+r.Identity)
 		default:
-			alone = append(alone, r.name())
+			alone = append(alone, r.Name())
 		}
 		if r.outerLock != "" {
 			shared = append(shared, r.outerLock)

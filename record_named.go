@@ -6,6 +6,7 @@ import (
 
 	"github.com/callbound/callbound/audit"
 	"github.com/callbound/callbound/internal/secret"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // Bounds on what a refusal costs for the resources that it only named.
@@ -38,7 +39,7 @@ func (c *callState) recordNamed(ctx context.Context) {
 		// A role whose key is absent or broken names nothing.
 		requests, _ := c.requestsOf(nil, []*role{r}, keySources{roles: c.input.Roles})
 		for _, request := range requests {
-			c.record.Named = append(c.record.Named, r.Type.Name+":"+clip(secret.Hide(request.key.ID()), maxNamedLength))
+			c.record.Named = append(c.record.Named, r.Type.Name+":"+textfile.Clip(secret.Hide(request.key.ID()), maxNamedLength))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/callbound/callbound/audit"
 	"github.com/callbound/callbound/internal/secret"
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 const maxDetail = 2000
@@ -148,7 +149,7 @@ func (c *callState) detailOf(end *ending) string {
 	case len(c.redact) > 0 && end.reason != audit.ReasonRequirement: // askRequirements has left out computed words.
 		return "not kept, since an error can quote what this tool redacts"
 	}
-	return clip(secret.Hide(end.cause.Error()), maxDetail)
+	return textfile.Clip(secret.Hide(end.cause.Error()), maxDetail)
 }
 
 // redactRecord takes the tool's named arguments and facts out of the record, and leaves the input as it is.

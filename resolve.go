@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/callbound/callbound/audit"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // resolve turns each key into exactly one resource, and writes the source's spelling of it into the arguments.
@@ -124,7 +125,7 @@ func (c *callState) recheck(ctx context.Context, width int) error {
 	}
 	before := c.input.Resources
 	if len(before) > 1 {
-		byName := func(a, b Resource) int { return strings.Compare(a.name(), b.name()) }
+		byName := func(a, b Resource) int { return strings.Compare(a.Name(), b.Name()) }
 		before = slices.SortedFunc(slices.Values(before), byName)
 	}
 	requests := make([]request, len(before))
@@ -139,11 +140,8 @@ func (c *callState) recheck(ctx context.Context, width int) error {
 	}
 	for i, was := range before {
 		if errs[i] != nil || !after[i].sameAs(&was) {
-			return fmt.Errorf("%s %q: %w", was.Type, clip(was.ID, 200), ErrStale)
+			return fmt.Errorf("%s %q: %w", was.Type, textfile.Clip(was.ID, 200), ErrStale)
 		}
 	}
 	return nil
 }
-
-// name is the resource's key among all types.
-func (r *Resource) name() string { return r.Type + ":" + r.ID }

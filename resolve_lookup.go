@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/callbound/callbound/internal/text/textfile"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -55,7 +56,7 @@ func (c *callState) lookUpOne(ctx context.Context, r request, effect Effect, int
 	}
 	// Reading the answer can run the source's code too, such as a fact's MarshalJSON.
 	if err := runAdapter(ctx, func(ctx context.Context) error { return into.read(ctx, lookup) }); err != nil {
-		return fmt.Errorf("%s %q: %w", r.role.Type.Name, clip(into.ID, 200), err)
+		return fmt.Errorf("%s %q: %w", r.role.Type.Name, textfile.Clip(into.ID, 200), err)
 	}
 	return nil
 }

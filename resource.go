@@ -145,3 +145,6 @@ type Resource struct {
 	// unbindable says why there is no version or no identity. Only a caller who is allowed may learn of it.
 	unbindable error
 }
+
+// Name is the resource's key among all types, as TYPE:ID.
+func (r Resource) Name() string { return r.Type + ":" + r.ID }

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/callbound/callbound/internal/text/textfile"
 )
 
 // parseMySQLURL returns the driver's settings and the size of each pool. Its errors never quote the password.
@@ -56,7 +56,7 @@ func configureMySQLTLS(config *mysql.Config, host string, options map[string]str
 	mode := strings.ToUpper(options["ssl-mode"])
 	settings := &tls.Config{ServerName: host}
 	if file := options["ssl-ca"]; file != "" {
-		pem, err := os.ReadFile(file)
+		pem, err := textfile.Read(file)
 		settings.RootCAs = x509.NewCertPool()
 		if err != nil || !settings.RootCAs.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("ssl-ca: %s is not a readable file of PEM certificates", file)
@@ -64,11 +64,11 @@ func configureMySQLTLS(config *mysql.Config, host string, options map[string]str
 		mode = cmp.Or(mode, "VERIFY_CA")
 	}
 	if options["ssl-cert"] != "" || options["ssl-key"] != "" {
-		pair, err := tls.LoadX509KeyPair(options["ssl-cert"], options["ssl-key"])
+		pair, err := textfile.KeyPair(options["ssl-cert"], options["ssl-key"])
 		if err != nil {
 			return fmt.Errorf("ssl-cert and ssl-key: %w", err)
 		}
-		settings.Certificates = []tls.Certificate{pair}
+		settings.Certificates = []tls.Certificate{*pair}
 	}
 	settings.InsecureSkipVerify = mode != "VERIFY_IDENTITY"
 	switch mode {

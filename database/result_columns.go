@@ -1,7 +1,6 @@
 package database
 
 import (
-	"slices"
 	"strings"
 )
 
@@ -43,12 +42,9 @@ func namesOfExpression(tokens []token) (names []string) {
 
 // resultColumns returns the tokens of each column after RETURNING, or else after the statement's own first SELECT.
 func (s *Statement) resultColumns() [][]token {
-	first := func(keys ...string) int {
-		return slices.IndexFunc(s.tokens, func(t token) bool { return t.bracket == topLevel && t.is(keys...) })
-	}
-	start := first("RETURNING")
-	if start < 0 {
-		start = first("SELECT", "UNION", "INTERSECT", "EXCEPT")
+	start := s.indexAtTop("RETURNING")
+	if start == len(s.tokens) {
+		start = s.indexAtTop("SELECT", "UNION", "INTERSECT", "EXCEPT")
 	}
 	if !s.at(start).is("RETURNING", "SELECT") {
 		return nil

@@ -46,7 +46,7 @@ func (e *FeedEvent) MarshalJSON() ([]byte, error) {
 		Caller: event.Subject, Tool: event.Tool, On: event.On, Status: event.Status, Reason: event.Reason,
 		Probe: event.Probe, Correction: event.Correction,
 		Deadline: store.Time(event.Deadline), Expires: store.Time(event.Expires),
-		Timings: map[string]int64{}, Body: event.Body,
+		Timings: timingsByStage(event.Timings), Body: event.Body,
 	}
 	if e.CallID != "" {
 		out.Time = store.Time(event.Time)
@@ -58,11 +58,6 @@ func (e *FeedEvent) MarshalJSON() ([]byte, error) {
 		}
 		out.Issuer = caller.Issuer()
 		out.Agent = caller.Agent()
-	}
-	for stage, spent := range event.Timings {
-		if spent != 0 && stage < int(audit.NumStages) {
-			out.Timings[audit.Stage(stage).String()] = spent
-		}
 	}
 	out.Body.Timings = nil
 	return jsonv2.Marshal(&out, jsonv2.Deterministic(true), jsontext.PreserveRawStrings(true))

@@ -73,20 +73,26 @@ func (c *Call) MarshalJSON() (_ []byte, err error) {
 		InFlight: c.InFlight, NoEffect: c.NoEffect, Filled: c.Filled, Redacted: c.Redacted,
 		Named: c.Named, Probe: c.Probe,
 		Request: c.Request, ApprovedIn: c.ApprovedIn, Resumes: c.Resumes, Trial: c.Trial,
-		Claims: jsontext.Value(c.Caller.ClaimsJSON()), Timings: map[string]int64{}, Shown: c.Shown,
+		Claims: jsontext.Value(c.Caller.ClaimsJSON()), Timings: timingsByStage(c.Timings[:]), Shown: c.Shown,
 		MarksRead: c.MarksRead, Marked: c.Marked,
 	}
 	if out.Resources, err = strictjson.Marshal(c.Resources); err != nil {
 		return nil, err
-	}
-	for stage, spent := range c.Timings {
-		if spent != 0 {
-			out.Timings[audit.Stage(stage).String()] = int64(spent)
-		}
 	}
 	for _, e := range c.Events {
 		event := eventJSON{e.Kind, e.Time, e.Status, chain.Person(e.By), e.Note, e.NoEffect, string(e.Span)}
 		out.Events = append(out.Events, event)
 	}
 	return jsonv2.Marshal(&out, jsonv2.Deterministic(true))
+}
+
+// timingsByStage leaves out the stages that took no time.
+func timingsByStage[Nanos ~int64](timings []Nanos) map[string]int64 {
+	byStage := map[string]int64{}
+	for stage, spent := range timings {
+		if spent != 0 && stage < int(audit.NumStages) {
+			byStage[audit.Stage(stage).String()] = int64(spent)
+		}
+	}
+	return byStage
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/internal/strictjson"
+	"github.com/callbound/callbound/internal/text/textfile"
 	"github.com/callbound/callbound/journal/internal/chain"
 )
 
@@ -103,12 +104,7 @@ func trimmed(whole *callbound.Record, size int) *callbound.Record {
 	return &r
 }
 
-func shortened(text string) string {
-	if len(text) <= longText {
-		return text
-	}
-	return text[:longText] + "…"
-}
+func shortened(text string) string { return textfile.Clip(text, longText) }
 
 // shortArguments keeps the short members of an object, unless it has very many.
 func shortArguments(args json.RawMessage) (kept json.RawMessage, dropped []string) {

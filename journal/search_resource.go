@@ -20,7 +20,7 @@ func resourcesOf(r *callbound.Record) []callbound.Resource {
 // resourceNames lists the names under which a call's resources can be searched for.
 func resourceNames(record *callbound.Record) (names []string) {
 	for _, r := range resourcesOf(record) {
-		names = append(names, r.Type+":"+r.ID)
+		names = append(names, r.Name())
 		if r.Identity != "" {
 			names = append(names, r.Type+":"+r.Identity)
 		}
@@ -50,7 +50,7 @@ func (j *Journal) searchResource(ctx context.Context, query Query) iter.Seq2[*Ca
 		}
 		isKey := func(name string) bool { return slices.Contains(keys, name) }
 		isIt := func(r callbound.Resource) bool {
-			return isKey(r.Type+":"+r.ID) || slices.Contains(identities, identityOf(r))
+			return isKey(r.Name()) || slices.Contains(identities, identityOf(r))
 		}
 		namesIt := func(call *Call) bool {
 			return slices.ContainsFunc(resourcesOf(&call.Record), isIt) || slices.ContainsFunc(call.Named, isKey)
@@ -86,7 +86,7 @@ func (j *Journal) identitiesOf(ctx context.Context, keys []string) ([]string, er
 				return nil, err
 			}
 			for _, r := range resourcesOf(&call.Record) {
-				if r.Type+":"+r.ID == key && r.Version != "" {
+				if r.Name() == key && r.Version != "" {
 					return []string{identityOf(r)}, nil
 				}
 			}

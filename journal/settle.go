@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/callbound/callbound"
@@ -36,8 +35,7 @@ var ErrOwnCall = fmt.Errorf("%w by its own caller: ask another operator", ErrCan
 // OS user's calls: there the person is alone at the machine with their agent.
 func MaySettle(person callbound.Caller, call *Call) error {
 	alone := person.Issuer() == callbound.OSIssuer && call.Caller.Issuer() == callbound.OSIssuer
-	isCallers := func(name string) bool { return slices.Contains(call.Caller.PersonNames(), name) }
-	if !alone && slices.ContainsFunc(person.PersonNames(), isCallers) {
+	if !alone && person.SamePerson(call.Caller) {
 		return ErrOwnCall
 	}
 	return nil

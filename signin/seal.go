@@ -1,15 +1,14 @@
 package signin
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
-	"crypto/hkdf"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
+
+	"github.com/callbound/callbound/internal/secret"
 )
 
 const (
@@ -31,10 +30,7 @@ func newSealer(secret []byte) (sealer, error) {
 }
 
 func (s sealer) cipher(salt []byte, purpose string) cipher.AEAD {
-	// None of these fails for such sizes.
-	key, _ := hkdf.Key(sha256.New, s.secret, salt, "callbound sign-in "+purpose, 32)
-	block, _ := aes.NewCipher(key)
-	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	aead, _ := secret.Cipher(s.secret, salt, "callbound sign-in "+purpose) // It cannot fail for such sizes.
 	return aead
 }
 

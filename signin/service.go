@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/callbound/callbound"
-	"github.com/callbound/callbound/internal/httpserver"
 	"github.com/callbound/callbound/internal/oidcclient"
 	"github.com/callbound/callbound/internal/text/httptext"
 )
@@ -108,10 +107,10 @@ func (s *Service) address(path string) string { return s.base.String() + Prefix 
 // CheckURL refuses an address to which a browser may not bring a token or a code.
 func CheckURL(address string) error {
 	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u)) {
+	if err != nil || !httptext.IsPrivate(u) {
 		return fmt.Errorf("%.200q must be a URL that starts with https://; only loopback may use http://", address)
 	}
 	return nil
 }
 
-func isLoopback(u *url.URL) bool { return httpserver.IsLoopback(u.Hostname()) }
+func isLoopback(u *url.URL) bool { return httptext.IsLoopback(u.Hostname()) }

@@ -23,6 +23,7 @@ import (
 	"github.com/callbound/callbound/internal/fairshare"
 	"github.com/callbound/callbound/internal/fairshare/answers"
 	"github.com/callbound/callbound/internal/httpclient"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/permit"
 )
 
@@ -125,8 +126,8 @@ func New(config Config) (*Client, error) {
 
 // parseURL does not quote the URL in its errors, because it may hold a password or a key.
 func parseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := httptext.ParseURL(text)
+	if !ok {
 		return nil, errors.New("the URL must have the form http://HOST/PATH or https://HOST/PATH")
 	}
 	if u.Fragment != "" || !validTarget(u.RequestURI()) {

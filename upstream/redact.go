@@ -8,9 +8,6 @@ import (
 	"github.com/callbound/callbound/permit"
 )
 
-// IsSecretName reports whether a header or a query parameter of this name is taken for a credential.
-func IsSecretName(name string) bool { return secret.IsName(name) }
-
 // noteSecrets has the configuration's credentials hidden wherever text leaves the process.
 func noteSecrets(config Config, base *url.URL) {
 	// What is written in a path is as often an account's id, which results may show. It counts as part of the address.

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/callbound/callbound/internal/auth/tokens"
-	"github.com/callbound/callbound/internal/httpserver"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/internal/text/textfile"
 )
 
@@ -64,7 +64,7 @@ func parseSecure(address string) (*url.URL, error) {
 	if err != nil || u.Host == "" {
 		return nil, errors.New("it is not a URL")
 	}
-	if u.Scheme != "https" && (u.Scheme != "http" || !httpserver.IsLoopback(u.Hostname())) {
+	if !httptext.IsPrivate(u) {
 		return nil, fmt.Errorf("answers from %s could be forged on the way", shown(u))
 	}
 	return u, nil

@@ -43,7 +43,7 @@ func CSV(out io.Writer, calls iter.Seq2[*journal.Call, error]) (count int, err e
 func rowOf(call *journal.Call) []string {
 	var resources []string
 	for _, r := range call.Resources {
-		resources = append(resources, r.Type+":"+r.ID)
+		resources = append(resources, r.Name())
 	}
 	resources = append(resources, call.Named...)
 	var approval, answeredBy, settledBy, note string

@@ -16,6 +16,7 @@ import (
 	"github.com/callbound/callbound/internal/gateway/pins"
 	"github.com/callbound/callbound/internal/gateway/telemetry"
 	"github.com/callbound/callbound/internal/httpserver"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // An Admin serves /metrics, /readyz and the console.
@@ -78,7 +79,7 @@ func (a *Admin) serveMetrics(w http.ResponseWriter, r *http.Request) {
 		u, err := url.Parse("//" + strings.TrimPrefix(strings.TrimPrefix(listed, "https://"), "http://"))
 		return err == nil && strings.EqualFold(u.Hostname(), name)
 	})
-	if !named && net.ParseIP(name) == nil && !httpserver.IsLoopback(name) {
+	if !named && net.ParseIP(name) == nil && !httptext.IsLoopback(name) {
 		const format = "The host %.100q is not accepted. " +
 			"If it is this gateway's name, add it to `hosts` in the configuration."
 		http.Error(w, fmt.Sprintf(format, r.Host), http.StatusForbidden)

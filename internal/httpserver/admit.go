@@ -3,11 +3,11 @@ package httpserver
 import (
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/text/httptext"
 )
 
 // Guard runs next for the requests that [Front.Admit] lets through.
@@ -73,7 +73,7 @@ func forbid(w http.ResponseWriter, r *http.Request, message string) {
 func (f *Front) acceptsHost(host string) bool {
 	u := url.URL{Host: strings.ToLower(host)}
 	name := u.Hostname()
-	return f.hosts[name] || f.hosts[u.Host] || IsLoopback(name)
+	return f.hosts[name] || f.hosts[u.Host] || httptext.IsLoopback(name)
 }
 
 func (f *Front) acceptsOrigin(origin string) bool {
@@ -81,14 +81,5 @@ func (f *Front) acceptsOrigin(origin string) bool {
 		return true
 	}
 	u, ok := parseAddress(origin)
-	return ok && u.Path == "" && IsLoopback(u.Hostname())
-}
-
-// IsLoopback reports whether a host name, without a port, can only mean this machine.
-func IsLoopback(name string) bool {
-	if strings.EqualFold(name, "localhost") {
-		return true
-	}
-	address, err := netip.ParseAddr(name)
-	return err == nil && address.IsLoopback()
+	return ok && u.Path == "" && httptext.IsLoopback(u.Hostname())
 }

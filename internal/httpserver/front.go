@@ -109,8 +109,8 @@ func checkScope(scope string) error {
 
 // parseAddress reads a plain http or https URL, and puts its host in lower case.
 func parseAddress(address string) (*url.URL, bool) {
-	u, err := url.Parse(address)
-	if err != nil || !isAddress(u) || u.Scheme != "http" && u.Scheme != "https" {
+	u, ok := httptext.ParseURL(address)
+	if !ok || !isAddress(u) {
 		return nil, false
 	}
 	u.Host = strings.ToLower(u.Host)

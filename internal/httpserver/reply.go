@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/mcpwire"
 )
 
 // WriteJSON answers with the parts as one JSON body, which no cache may keep.
@@ -42,16 +43,11 @@ func Allow(w http.ResponseWriter, r *http.Request, method string) bool {
 }
 
 func writeRefusal(w http.ResponseWriter, code int, outcome callbound.Outcome) {
-	refusal := struct {
-		Status  callbound.Status `json:"status"`
-		CallID  string           `json:"call_id,omitempty"`
-		Message string           `json:"message"`
-		// Recorded is present only if it is false.
-		Recorded *bool `json:"recorded,omitzero"`
-	}{Status: outcome.Status, CallID: outcome.CallID, Message: outcome.Message}
-	if outcome.CallID != "" && !outcome.Recorded {
-		refusal.Recorded = new(false)
+	refusal := mcpwire.Summary{Status: outcome.Status}
+	if outcome.CallID != "" {
+		refusal = mcpwire.SummaryOf(outcome)
 	}
+	refusal.Message = outcome.Message
 	body, _ := json.Marshal(refusal, jsontext.AllowInvalidUTF8(true)) // it cannot fail
 	WriteJSON(w, code, body, []byte("\n"))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/callbound/callbound/internal/gateway/config"
 	"github.com/callbound/callbound/internal/gateway/deploy"
+	"github.com/callbound/callbound/internal/secret"
 	"github.com/callbound/callbound/permit"
 	"github.com/callbound/callbound/upstream"
 )
@@ -68,7 +69,7 @@ func (c *endpointCache) of(deployment *deploy.Deployment, name string) (*endpoin
 		e.bare = append(e.bare, bare)
 		if i == 0 {
 			e.hasCredentials = dropped != nil
-			e.public = slices.DeleteFunc(dropped, upstream.IsSecretName)
+			e.public = slices.DeleteFunc(dropped, secret.IsName)
 		} else {
 			bare.other = true
 			bare.address = fmt.Sprintf("%s (also_at, entry %d)", bare.address, i)

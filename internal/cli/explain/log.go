@@ -66,7 +66,7 @@ func resourcesCell(call *journal.Call) string {
 	const named = 2
 	var resources []string
 	for _, r := range call.Resources[:min(named, len(call.Resources))] {
-		versioned := cell(r.Type+":"+r.ID, 80) + "@" + cell(short(r.Version), 24)
+		versioned := cell(r.Name(), 80) + "@" + cell(short(r.Version), 24)
 		resources = append(resources, strings.TrimSuffix(versioned, "@-"))
 	}
 	for _, name := range call.Named[:min(named-len(resources), len(call.Named))] {

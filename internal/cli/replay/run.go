@@ -139,7 +139,7 @@ func newChange(then *callbound.Record) Change {
 		Was:    then.Status,
 	}
 	for _, r := range then.Resources {
-		change.Resources = append(change.Resources, r.Type+":"+r.ID)
+		change.Resources = append(change.Resources, r.Name())
 	}
 	return change
 }

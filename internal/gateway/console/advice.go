@@ -46,7 +46,7 @@ func (c *Console) advise(v *visit, call *journal.Call) advice {
 
 // changesSince compares a resource's facts with those in the next call that read it in another state.
 func (c *Console) changesSince(v *visit, call *journal.Call, was callbound.Resource) []factChange {
-	q := journal.Query{Resource: was.Type + ":" + was.ID, Since: call.Time.Add(time.Nanosecond), Limit: 10}
+	q := journal.Query{Resource: was.Name(), Since: call.Time.Add(time.Nanosecond), Limit: 10}
 	for later, err := range c.Journal.Search(v.Context(), q) {
 		if err != nil {
 			return nil

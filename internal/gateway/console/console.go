@@ -14,7 +14,7 @@ import (
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/approval"
 	"github.com/callbound/callbound/internal/gateway/deploy"
-	"github.com/callbound/callbound/internal/httpserver"
+	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/journal"
 	"github.com/callbound/callbound/permit"
 )
@@ -154,7 +154,7 @@ func (v *visit) checkSite(address string) (err error) {
 		return refuse(http.StatusForbidden, "%v.", err)
 	}
 	reached := url.URL{Scheme: "http", Host: strings.ToLower(v.Host)}
-	onLoopback := httpserver.IsLoopback(reached.Hostname())
+	onLoopback := httptext.IsLoopback(reached.Hostname())
 	if !onLoopback && reached.Hostname() != v.origin.Hostname() {
 		return refuse(http.StatusForbidden,
 			"The host %.100q is not accepted. If it is the console's name, put it in console.url.", v.Host)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/gateway/deploy"
@@ -65,8 +64,7 @@ func (v *visit) isInGroup(group string) bool {
 	}
 	own, err := deploy.MarkGroup(v.Context(), v.deployment.Config, person)
 	asCaller, _ := callbound.NewCaller(map[string]any{"iss": person.Issuer(), "sub": group})
-	isOwnName := func(name string) bool { return slices.Contains(person.PersonNames(), name) }
-	return err == nil && own == group || slices.ContainsFunc(asCaller.PersonNames(), isOwnName)
+	return err == nil && own == group || person.SamePerson(asCaller)
 }
 
 func (c *Console) clearMarks(v *visit) error {

@@ -57,7 +57,7 @@ func rowOf(call *journal.Call) row {
 	var names []string
 	for _, resource := range call.Resources {
 		if !resource.OfCaller {
-			names = append(names, resource.Type+":"+resource.ID)
+			names = append(names, resource.Name())
 		}
 	}
 	if names = append(names, call.Named...); len(names) > 0 {

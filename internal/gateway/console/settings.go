@@ -9,7 +9,6 @@ import (
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/gateway/config"
 	"github.com/callbound/callbound/internal/gateway/keys"
-	"github.com/callbound/callbound/internal/httpserver"
 	"github.com/callbound/callbound/internal/oidcclient"
 	"github.com/callbound/callbound/internal/text/httptext"
 	"github.com/callbound/callbound/policy/cel"
@@ -39,14 +38,14 @@ func Configure(c *config.Config) *Settings {
 		}
 	}
 	if u, err := url.Parse(c.Console.URL); err == nil && u.Host != "" {
-		if !isPrivate(u) || strings.Trim(u.Path, "/") != "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		if !httptext.IsPrivate(u) || strings.Trim(u.Path, "/") != "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 			c.Addf(at.In("url"),
 				"write it like https://console.example.com, with no path; only loopback may use http://")
 		}
 	}
 	if oidc := c.Console.OIDC; oidc != nil {
 		s.provider = &provider{oidcclient.New(oidcclient.Registration(*oidc))}
-		if u, err := url.Parse(oidc.Issuer); err != nil || !isPrivate(u) {
+		if u, err := url.Parse(oidc.Issuer); err != nil || !httptext.IsPrivate(u) {
 			c.Addf(at.In("oidc", "issuer"),
 				"this must be a URL that starts with https://; only loopback may use http://")
 		}
@@ -58,15 +57,10 @@ func Configure(c *config.Config) *Settings {
 	return s
 }
 
-// isPrivate reports whether what is sent to u stays off the network, or is encrypted.
-func isPrivate(u *url.URL) bool {
-	return u.Scheme == "https" && u.Host != "" || u.Scheme == "http" && httpserver.IsLoopback(u.Hostname())
-}
-
 // UsesTLS reports whether the admin address serves HTTPS. On loopback it never does, since no certificate names that.
 func UsesTLS(c *config.Config, address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	return c.TLS != nil && !httpserver.IsLoopback(host)
+	return c.TLS != nil && !httptext.IsLoopback(host)
 }
 
 // Origin returns where browsers find the console that listens on address.
@@ -75,7 +69,7 @@ func (s *Settings) Origin(address string) (*url.URL, error) {
 		return &url.URL{Scheme: u.Scheme, Host: httptext.Authority(u)}, nil
 	}
 	host, port := httptext.Reachable(address)
-	if UsesTLS(s.config, address) || !httpserver.IsLoopback(host) {
+	if UsesTLS(s.config, address) || !httptext.IsLoopback(host) {
 		return nil, errors.New("away from loopback the console needs HTTPS, from `tls` or a proxy; " +
 			"give the address that browsers use in console.url")
 	}

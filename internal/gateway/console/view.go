@@ -95,7 +95,7 @@ func (c *Console) viewOf(v *visit, call *journal.Call, size int) *callView {
 		}
 		view.left -= len(r.ID) + len(r.Version) + 64
 		shown := resourceView{
-			Role: r.Role, Name: r.Type + ":" + r.ID, Version: r.Version, Missing: r.Missing, OfCaller: r.OfCaller,
+			Role: r.Role, Name: r.Name(), Version: r.Version, Missing: r.Missing, OfCaller: r.OfCaller,
 		}
 		if showFacts {
 			facts, _ := strictjson.Append(nil, r.Facts) // The journal parsed them.

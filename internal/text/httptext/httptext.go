@@ -4,6 +4,7 @@ package httptext
 
 import (
 	"net"
+	"net/netip"
 	"net/url"
 	"strings"
 )
@@ -42,4 +43,18 @@ func Reachable(listen string) (host, port string) {
 		host = "127.0.0.1"
 	}
 	return host, port
+}
+
+// IsLoopback reports whether a host name, without a port, can only mean this machine.
+func IsLoopback(name string) bool {
+	if strings.EqualFold(name, "localhost") {
+		return true
+	}
+	address, err := netip.ParseAddr(name)
+	return err == nil && address.IsLoopback()
+}
+
+// IsPrivate reports whether what is sent to u is encrypted, or stays off the network.
+func IsPrivate(u *url.URL) bool {
+	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && IsLoopback(u.Hostname())
 }

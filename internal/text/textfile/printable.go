@@ -42,12 +42,12 @@ func PrintableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Clip cuts text that is longer than size bytes, between two characters, and marks the cut.
+// Clip cuts text that is longer than size bytes, between two characters, and marks the cut. The result is UTF-8.
 func Clip(text string, size int) string {
-	if len(text) <= size {
-		return text
+	if len(text) > size {
+		text = strings.ToValidUTF8(text[:size], "") + "…"
 	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 func isVisible(r rune) bool {
