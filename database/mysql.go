@@ -118,20 +118,35 @@ func (c *mysqlConn) begin(ctx context.Context, _ bool) error {
 }
 
 func (c *mysqlConn) query(ctx context.Context, q request) (Rows, error) {
-	rows, err := c.runChecked(ctx, q)
-	if err != nil || !q.primaryOnly {
+	if !q.primaryOnly {
+		return c.runChecked(ctx, q, c.checkWarnings)
+	}
+	// One round trip tells both that the server is the primary and that there was no warning.
+	var warned bool
+	askState := func(ctx context.Context) (err error) {
+		warned, err = c.stateAfterQuery(ctx)
+		return err
+	}
+	rows, err := c.runChecked(ctx, q, askState)
+	if err != nil || !warned {
 		return rows, err
 	}
-	// A failover makes a server read-only without closing its connections.
-	state, err := c.show(ctx, 2, "SELECT @@global.read_only, @@global.innodb_read_only")
+	// Asking has cleared the warnings, so the query must give them again.
+	return c.runChecked(ctx, q, c.checkWarnings, askState)
+}
+
+// stateAfterQuery reports whether the last statement left a warning. It fails unless the server is the primary:
+// a failover makes a server read-only without closing its connections.
+func (c *mysqlConn) stateAfterQuery(ctx context.Context) (warned bool, _ error) {
+	state, err := c.show(ctx, 3, "SELECT @@global.read_only, @@global.innodb_read_only, @@warning_count")
 	if err != nil {
-		return Rows{}, err
+		return false, err
 	}
 	if len(state) != 1 || isOn(state[0][0]) || isOn(state[0][1]) || c.replicates {
 		c.raw.Close() // The next connection may reach the primary, or find that this server has become it.
-		return Rows{}, errStandby
+		return false, errStandby
 	}
-	return rows, nil
+	return state[0][2] != "0", nil
 }
 
 func (c *mysqlConn) run(ctx context.Context, q request, write bool) (Rows, error) {
@@ -140,22 +155,24 @@ func (c *mysqlConn) run(ctx context.Context, q request, write bool) (Rows, error
 			return Rows{}, err
 		}
 	}
-	rows, err := c.runChecked(ctx, q)
+	rows, err := c.runChecked(ctx, q, c.checkWarnings)
 	if err != nil && write && !q.reads && c.rollbackIsPartial(ctx) {
 		return Rows{}, fmt.Errorf("%w: a table that is not InnoDB kept its changes, after: %w", ErrCommitUnknown, err)
 	}
 	return rows, err
 }
 
-// runChecked runs a request, and refuses the result if the server had to change a value on the way.
-func (c *mysqlConn) runChecked(ctx context.Context, q request) (Rows, error) {
+// runChecked runs a request, and refuses the result unless the checks then pass.
+func (c *mysqlConn) runChecked(ctx context.Context, q request, checks ...func(context.Context) error) (Rows, error) {
 	text, args, err := c.bind(ctx, q)
 	if err != nil {
 		return Rows{}, mysqlError(err)
 	}
 	rows, err := c.driverConn.run(ctx, q, text, args, fromMySQL)
-	if err == nil {
-		err = c.checkWarnings(ctx)
+	for _, check := range checks {
+		if err == nil {
+			err = check(ctx)
+		}
 	}
 	if err == nil {
 		return rows, nil
