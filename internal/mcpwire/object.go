@@ -176,7 +176,11 @@ func (o Object) JSON() json.RawMessage {
 
 // Array writes items as an array.
 func Array(items []json.RawMessage) json.RawMessage {
-	out := []byte{'['}
+	size := len("[]")
+	for _, item := range items {
+		size += len(item) + len(",")
+	}
+	out := append(make([]byte, 0, size), '[')
 	for _, item := range items {
 		out = append(strictjson.Separate(out), item...)
 	}

@@ -15,7 +15,8 @@ import (
 
 // AppendString appends text as a JSON string. Invalid UTF-8 becomes U+FFFD.
 func AppendString(dst []byte, text string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text)
+	quotes := strings.Count(text, `"`) // JSON as text has many, and a long text would be copied to make room for them.
+	dst, _ = jsontext.AppendQuote(slices.Grow(dst, len(text)+quotes+len(`""`)), text)
 	return dst
 }
 

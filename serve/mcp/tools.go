@@ -123,5 +123,9 @@ func withText(content json.RawMessage, text string) json.RawMessage {
 	if text == "" {
 		return content
 	}
-	return mcpwire.Array(append(mcpwire.ArrayOf(content), mcpwire.TextBlock(text)))
+	if isEmpty(content) {
+		return mcpwire.Array([]json.RawMessage{mcpwire.TextBlock(text)})
+	}
+	// The blocks that are there can be large, so they are copied as one item, and not read again.
+	return mcpwire.Array([]json.RawMessage{content[1 : len(content)-1], mcpwire.TextBlock(text)})
 }
