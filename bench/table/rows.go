@@ -61,6 +61,7 @@ var groups = []group{
 	}},
 	{"A result of 20,000 rows, 1 MB", here, []row{
 		{"as it is", "Feature/rows=20000/library"},
+		{"as it is, over MCP", "Feature/rows=20000/modern-http"},
 		{"masked", "Feature/mask=20000/library"},
 		{"masked, over MCP", "Feature/mask=20000/modern-http"},
 		{"masked, over the HTTP API", "Feature/mask=20000/api"},
@@ -85,6 +86,19 @@ var groups = []group{
 		{"100 B", "Export/whole"},
 		{"100 KB", "Export/whole,args=100KB"},
 		{"1 MB", "Export/whole,args=1MB"},
+	}},
+	{"Arguments of other shapes", here, []row{
+		{"1 MB of text", "Shape/string/1MB"},
+		{"1 MB of numbers", "Shape/numbers/1MB"},
+		{"1 MB of distinct keys", "Shape/keys/1MB"},
+		{"1 MB of trees, 60 levels deep", "Shape/trees/1MB"},
+		{"1 MB of rows, with spaces and escapes", "Shape/spaced/1MB"},
+		{"the same, in a write", "Shape/spaced/1MB,write"},
+		{"10 MB of those rows", "Shape/spaced/10MB"},
+	}},
+	{"A grant and its report, on SQLite", here, []row{
+		{"100 B of arguments", "Grant/100B"},
+		{"1 MB of text", "Grant/1MB"},
 	}},
 	result("A result of 100 KB, from MCP to MCP", "100KB/parsing"),
 	result("A result of 1 MB", "1MB/parsing"),

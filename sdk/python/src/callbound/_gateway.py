@@ -172,7 +172,8 @@ class Gateway:
     def _post(self, path: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Reply | None:
         """Return the gateway's reply, or None if none came."""
         try:
-            reply = self._http.post(self._url + path, content=json.dumps(body), headers=headers).json()
+            text = json.dumps(body, separators=(",", ":"))
+            reply = self._http.post(self._url + path, content=text, headers=headers).json()
         except (httpx.HTTPError, ValueError) as error:
             # Only the type is logged: the error for a bad header quotes the token.
             _log.warning("no reply from the gateway to POST %s: %s", path, type(error).__name__)
