@@ -94,7 +94,7 @@ var groups = []group{
 		{"1 MB of trees, 60 levels deep", "Shape/trees/1MB"},
 		{"1 MB of rows, with spaces and escapes", "Shape/spaced/1MB"},
 		{"the same, in a write", "Shape/spaced/1MB,write"},
-		{"10 MB of those rows", "Shape/spaced/10MB"},
+		{"10 MB of distinct keys", "Shape/keys/10MB"},
 	}},
 	{"A grant and its report, on SQLite", here, []row{
 		{"100 B of arguments", "Grant/100B"},

@@ -54,7 +54,7 @@ func BenchmarkShape(b *testing.B) {
 	for _, s := range shapes {
 		b.Run(s.name+"/1MB", func(b *testing.B) { s.measure(b, 1_000_000, callbound.Read) })
 		b.Run(s.name+"/1MB,write", func(b *testing.B) { s.measure(b, 1_000_000, callbound.Write) })
-		if s.name != "trees" { // These would be past the limit on values.
+		if s.name != "trees" && s.name != "spaced" { // These would be past the limit on values.
 			b.Run(s.name+"/10MB", func(b *testing.B) { s.measure(b, 10_000_000, callbound.Read) })
 		}
 	}
