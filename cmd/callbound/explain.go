@@ -43,6 +43,9 @@ func newExplain() *cobra.Command {
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			slog.SetDefault(slog.New(slog.DiscardHandler)) // The account says what went wrong.
+			if meansWrapped(cmd) {
+				return askWhichWrapped()
+			}
 			if len(args) == 1 && uuid.Validate(args[0]) == nil {
 				return f.recorded(cmd, args[0])
 			}

@@ -120,6 +120,19 @@ func meansWrapped(cmd *cobra.Command) bool {
 	return err != nil && !cmd.Flag("config").Changed && wrap.SharedConfig() != ""
 }
 
+// askWhichWrapped returns the error of a command that needs the rules of one wrapped server, and was named none.
+func askWhichWrapped() error {
+	var choices strings.Builder
+	err := wrap.EachServer(nil, func(file string) error {
+		fmt.Fprintf(&choices, "\n  -c %s", file)
+		return nil
+	})
+	if choices.Len() == 0 {
+		return err
+	}
+	return fmt.Errorf("this needs the rules of the server that has the tool; add one of:%s", &choices)
+}
+
 // eachWrapped runs a command on each wrapped server with one of the names, as if -c had named its configuration.
 func eachWrapped(cmd *cobra.Command, names []string, run func() error) error {
 	return wrap.EachServer(names, func(file string) error {

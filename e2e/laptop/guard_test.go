@@ -42,6 +42,13 @@ func TestCallboundsOwnFilesAreOutOfReach(t *testing.T) {
 	must(t, json.Unmarshal([]byte(l.Run("log", "--json", "--status", "needs_approval")), &call))
 	says(t, l.Run("approve"), call.ID, "tea")
 	says(t, l.fails("approve", call.ID, "--yes"), "needs a terminal")
+	choices := l.fails("explain", call.ID)
+	says(t, choices, "add one of", "files.yaml", "memory.yaml")
+	for line := range strings.Lines(choices) {
+		if _, file, ok := strings.Cut(strings.TrimSpace(line), "-c "); ok && strings.HasSuffix(file, "memory.yaml") {
+			says(t, l.Run("explain", call.ID, "-c", file), "delete_entities", "needs_approval")
+		}
+	}
 	l.approveLatest("once")
 	memory.call(callbound.Succeeded, "delete_entities", `{"entityNames": ["tea"]}`)
 
