@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
+	"flag"
 	"log"
 	"net/http"
 	"os"
@@ -28,6 +29,8 @@ var pages = map[string]*page{
 func newETag() string { return `"` + rand.Text() + `"` }
 
 func main() {
+	listen := flag.String("listen", "127.0.0.1:9000", "the `address` to serve on")
+	flag.Parse()
 	key := os.Getenv("PAGES_KEY")
 	if key == "" {
 		log.Fatal("set PAGES_KEY")
@@ -52,7 +55,7 @@ func main() {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		}
 	})
-	log.Fatal(http.ListenAndServe("127.0.0.1:9000", nil))
+	log.Fatal(http.ListenAndServe(*listen, nil))
 }
 
 func (p *page) rename(w http.ResponseWriter, r *http.Request) {
