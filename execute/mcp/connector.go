@@ -29,6 +29,9 @@ type connector struct {
 
 	conn  atomic.Pointer[conn]
 	hurry chan struct{}
+	// settling is held while the server is given roots, and startRoots is set while it starts again for them.
+	settling   chan struct{}
+	startRoots atomic.Pointer[roots]
 	// noProbe is set once the process has died of server/discover, as some older ones do.
 	noProbe bool
 	// health is the last report, or nil before the first.
@@ -53,6 +56,7 @@ type attempt struct {
 
 func newConnector(u *Upstream, caller callbound.Caller) *connector {
 	l := &connector{upstream: u, hurry: make(chan struct{}, 1), next: &attempt{done: make(chan struct{})}}
+	l.settling = make(chan struct{}, 1)
 	l.caller.Store(&caller)
 	l.ctx, l.stop = context.WithCancelCause(context.Background())
 	return l
@@ -71,7 +75,7 @@ func (l *connector) run() {
 			c.followTools()
 			<-c.ctx.Done()
 			c.transport.close()
-			if l.ctx.Err() == nil {
+			if l.ctx.Err() == nil && !errors.Is(context.Cause(c.ctx), errRootsMissed) {
 				cause := printable(context.Cause(c.ctx).Error())
 				l.upstream.log.Warn("lost the connection to the MCP server", "cause", cause)
 			}

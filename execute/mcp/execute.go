@@ -48,7 +48,12 @@ func (u *Upstream) send(ctx context.Context, r *request, client *mcpwire.Client)
 	}
 	defer u.release(l)
 	c, err := l.ready(ctx, r.write)
-	if err != nil {
+	if source := u.rootsSource(ctx, r, client); err == nil && source != nil && !c.modern() {
+		c, err = l.settleRoots(ctx, source)
+	}
+	if errors.Is(err, errRootsUnknown) {
+		return inputRequired(rootsState, mcpwire.ListRoots, nil), nil
+	} else if err != nil {
 		return callbound.Answer{}, err
 	}
 	defer func() {
@@ -74,9 +79,6 @@ func (u *Upstream) send(ctx context.Context, r *request, client *mcpwire.Client)
 		return refused(text, nil), nil
 	}
 	if !c.modern() && r.answerable != 0 {
-		if r.answerable.Has(mcpwire.Roots) && !c.settleRoots(ctx, client) {
-			return inputRequired(rootsState, mcpwire.ListRoots, nil), nil
-		}
 		return u.await(ctx, u.launch(ctx, c, r), client)
 	}
 	response, err := c.roundTrip(ctx, r)

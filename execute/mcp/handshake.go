@@ -39,6 +39,9 @@ func (l *connector) connect() (*conn, error) {
 func (l *connector) dial() (_ *conn, err error) {
 	c := &conn{connector: l, relist: make(chan struct{}, 1)}
 	c.ctx, c.end = context.WithCancelCause(l.ctx)
+	if known := l.startRoots.Load(); known != nil {
+		c.roots.set(known.version, known.result)
+	}
 	if client := l.upstream.config.HTTP; client != nil {
 		c.transport = &httpTransport{conn: c, client: client}
 	} else if err := startStdio(c); err != nil {
