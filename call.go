@@ -33,6 +33,8 @@ type callState struct {
 
 	// allowed is set once the tool's Allow has given true.
 	allowed bool
+	// signIn is the id that the tool's SignInChecker gave.
+	signIn string
 	// releaseLocks is nil unless the call has locked its resources.
 	releaseLocks func()
 	// admitted is set once the journal has recorded the call for sending.

@@ -25,6 +25,9 @@ func (c *callState) admit(ctx context.Context) *ending {
 		}
 	}
 	c.terms.Locks = c.lockTerms()
+	if c.terms.Approval != nil {
+		c.terms.Approval.Upstream = c.destination()
+	}
 
 	answer, err := callAdapter(c.stepContext(ctx), func(ctx context.Context, terms admission.Terms) (Admission, error) {
 		return c.options.Journal.Admit(ctx, &c.record, terms)

@@ -148,7 +148,6 @@ func (c *callState) computeApproval(ctx context.Context) error {
 		Count:     max(approval.Count, 1),
 		Subject:   digest(subject...),
 		Requester: admission.RequesterOf(caller.Claims()),
-		Upstream:  sha256.Sum256([]byte(tool.spec.Upstream)),
 		Expires:   time.Now().Add(approval.TTL),
 		Local:     approval.Local,
 		ByCaller:  approval.Caller,

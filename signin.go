@@ -2,8 +2,11 @@ package callbound
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 
+	"github.com/callbound/callbound/admission"
 	"github.com/callbound/callbound/audit"
 )
 
@@ -24,7 +27,10 @@ func (e *SignInError) Unwrap() error { return ErrNotSent }
 type SignInChecker interface {
 	// CheckSignIn returns a [*SignInError] if the caller has not, and sets its own time limit. It runs once the call
 	// is allowed and before it is recorded, so that nobody is asked to approve a call that cannot be sent.
-	CheckSignIn(ctx context.Context, caller Caller) error
+	//
+	// id, if not empty, changes whenever the caller signs in again, perhaps to another account. An approval holds
+	// for one id.
+	CheckSignIn(ctx context.Context, caller Caller) (id string, err error)
 }
 
 func (c *callState) checkSignIn(ctx context.Context) *ending {
@@ -32,11 +38,28 @@ func (c *callState) checkSignIn(ctx context.Context) *ending {
 	if !ok {
 		return nil
 	}
-	err := runAdapter(ctx, func(ctx context.Context) error { return checker.CheckSignIn(ctx, c.call.Caller) })
-	if err != nil {
+	var err error
+	if c.signIn, err = callAdapter(ctx, checker.CheckSignIn, c.call.Caller); err != nil {
 		return unusable(audit.ReasonNotSent, err)
 	}
 	return nil
+}
+
+// destination is [admission.ApprovalTerms.Upstream].
+func (c *callState) destination() admission.Digest {
+	if c.signIn == "" {
+		return sha256.Sum256([]byte(c.tool.spec.Upstream))
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q", c.tool.spec.Upstream, c.signIn))
+}
+
+// ApprovedSignIn is the id from the [SignInChecker], for a call that needed an approval, and is otherwise empty.
+// Such a call must not be sent under another sign-in.
+func (g Grant) ApprovedSignIn() string {
+	if g.call.terms.Approval == nil {
+		return ""
+	}
+	return g.call.signIn
 }
 
 // unusable ends a call for which a source or an upstream could not be used.

@@ -59,7 +59,7 @@ type ApprovalTerms struct {
 	// Subject covers the caller, the exact arguments, the tool's definition, who may approve and the resources' facts.
 	Subject   Digest
 	Requester Requester
-	// Upstream covers where the call would be sent.
+	// Upstream covers where the call would be sent, and under which of the caller's sign-ins.
 	Upstream Digest
 	// Count is how many different people must approve a request made now. Zero means one.
 	Count int

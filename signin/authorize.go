@@ -142,6 +142,7 @@ func (u *Upstream) redeem(ctx context.Context, a authorization, answer url.Value
 	if err != nil {
 		return err
 	}
+	s.ID = rand.Text()
 	if _, err := u.replace(ctx, a.Caller, s); err != nil {
 		return err
 	}

@@ -33,20 +33,21 @@ var takeOverAfter = 3 * providerTimeout
 
 var errSignedOut = errors.New("the caller is not signed in")
 
-func (u *Upstream) token(ctx context.Context, caller callbound.CallerID, refused string) (string, error) {
+// current returns the caller's sign-in with an access token that is fit for use.
+func (u *Upstream) current(ctx context.Context, caller callbound.CallerID, refused string) (*signIn, error) {
 	stored, err := u.load(ctx, caller)
 	switch {
 	case err != nil:
-		return "", err
+		return nil, err
 	case stored.signIn == nil:
-		return "", errSignedOut
+		return nil, errSignedOut
 	}
 	wasRefused := stored.AccessToken == refused
 	switch {
 	case !wasRefused && !stored.due() && !stored.Refreshing:
-		return stored.AccessToken, nil
+		return stored.signIn, nil
 	case stored.RefreshToken == "", wasRefused && time.Since(stored.RefusedAt) < refusalPause && !stored.Refreshing:
-		return "", errSignedOut
+		return nil, errSignedOut
 	}
 	renewed := u.refreshing.DoChan(stored.Serial, func() (any, error) {
 		// It goes on if the caller leaves, or the new tokens could be lost.
@@ -56,25 +57,25 @@ func (u *Upstream) token(ctx context.Context, caller callbound.CallerID, refused
 	})
 	select {
 	case result := <-renewed:
-		return result.Val.(string), result.Err
+		return result.Val.(*signIn), result.Err
 	case <-ctx.Done():
-		return "", fmt.Errorf("waiting for the caller's sign-in to be refreshed: %w", ctx.Err())
+		return nil, fmt.Errorf("waiting for the caller's sign-in to be refreshed: %w", ctx.Err())
 	}
 }
 
-// renew returns the access token that follows those of a serial, whichever process gets it.
-func (u *Upstream) renew(ctx context.Context, caller callbound.CallerID, serial string, refused bool) (string, error) {
+// renew returns the tokens that follow those of a serial, whichever process gets them.
+func (u *Upstream) renew(ctx context.Context, caller callbound.CallerID, serial string, refused bool) (*signIn, error) {
 	var seen []byte
 	var seenAt time.Time
 	for {
 		stored, err := u.load(ctx, caller)
 		switch {
 		case err != nil:
-			return "", err
+			return nil, err
 		case stored.signIn == nil:
-			return "", errSignedOut
+			return nil, errSignedOut
 		case stored.Serial != serial:
-			return stored.AccessToken, nil
+			return stored.signIn, nil
 		case !bytes.Equal(stored.sealed, seen):
 			seen = stored.sealed
 			seenAt = time.Now()
@@ -85,7 +86,7 @@ func (u *Upstream) renew(ctx context.Context, caller callbound.CallerID, serial 
 			err = u.refresh(ctx, stored, refused)
 		}
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 }
@@ -109,12 +110,15 @@ func (u *Upstream) refresh(ctx context.Context, stored row, refused bool) error 
 		"grant_type": {"refresh_token"}, "refresh_token": {stored.RefreshToken},
 	})
 	switch {
-	case failure == nil && refused:
-		next.RefusedAt = time.Now()
+	case failure == nil:
+		next.ID = stored.ID
+		if refused {
+			next.RefusedAt = time.Now()
+		}
 	case errors.Is(failure, errEnded):
 		log.Info("the provider has ended a sign-in", "cause", failure)
 		failure = nil
-	case failure != nil: // An outage signs nobody out.
+	default: // An outage signs nobody out.
 		next = stored.signIn
 		next.Refreshing = false
 	}

@@ -200,7 +200,7 @@ func TestARefreshThatWasCutShort(t *testing.T) {
 		survivor := startReplica(t, a, location)
 		survivor.signIn(a, "alice")
 		refused := must(doomed.Token(t.Context(), caller("alice"), ""))
-		go func() { _, _ = doomed.Token(t.Context(), caller("alice"), refused) }()
+		go func() { _, _ = doomed.Token(t.Context(), caller("alice"), refused.Access) }()
 		<-store.dead
 		survivor.call("alice", "read", want)
 	}

@@ -12,6 +12,8 @@ import (
 
 // A signIn is what one caller's consent gave. Its JSON is stored, so its names must stay.
 type signIn struct {
+	// ID stays through each refresh. Providers do not say which account a sign-in is to, so approvals go by this.
+	ID string `json:"id"`
 	// Serial is new whenever the tokens are.
 	Serial       string `json:"serial"`
 	AccessToken  string `json:"access_token"`

@@ -79,15 +79,17 @@ func (s *Service) Add(config Config) (*Upstream, error) {
 }
 
 // Token implements [upstream.Users]. It reads the store each time, so that a disconnection holds at once everywhere.
-func (u *Upstream) Token(ctx context.Context, caller callbound.Caller, refused string) (string, error) {
+func (u *Upstream) Token(ctx context.Context, caller callbound.Caller, refused string) (upstream.UserToken, error) {
 	if caller.Subject() == "" {
-		return "", &callbound.SignInError{Upstream: u.config.Name}
+		return upstream.UserToken{}, &callbound.SignInError{Upstream: u.config.Name}
 	}
-	token, err := u.token(ctx, caller.ID(), refused)
+	s, err := u.current(ctx, caller.ID(), refused)
 	if errors.Is(err, errSignedOut) {
-		return "", u.Ask(caller)
+		return upstream.UserToken{}, u.Ask(caller)
+	} else if err != nil {
+		return upstream.UserToken{}, err
 	}
-	return token, err
+	return upstream.UserToken{Access: s.AccessToken, SignIn: s.ID}, nil
 }
 
 // Ask says how the caller can sign in, whether or not it has.
@@ -110,7 +112,7 @@ func (u *Upstream) SignedIn(ctx context.Context, caller callbound.CallerID) (boo
 // Await returns once the caller has a sign-in that works, or ctx is done.
 func (u *Upstream) Await(ctx context.Context, caller callbound.Caller) {
 	for {
-		if _, err := u.token(ctx, caller.ID(), ""); !errors.Is(err, errSignedOut) {
+		if _, err := u.current(ctx, caller.ID(), ""); !errors.Is(err, errSignedOut) {
 			return
 		}
 		if sleep(ctx, 250*time.Millisecond) != nil {

@@ -7,6 +7,6 @@ import (
 )
 
 // CheckSignIn implements [callbound.SignInChecker].
-func (e *Executor) CheckSignIn(ctx context.Context, caller callbound.Caller) error {
+func (e *Executor) CheckSignIn(ctx context.Context, caller callbound.Caller) (string, error) {
 	return e.client.CheckSignIn(ctx, caller)
 }

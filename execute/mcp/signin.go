@@ -8,16 +8,16 @@ import (
 )
 
 // CheckSignIn implements [callbound.SignInChecker].
-func (t *tool) CheckSignIn(ctx context.Context, caller callbound.Caller) error {
+func (t *tool) CheckSignIn(ctx context.Context, caller callbound.Caller) (string, error) {
 	u := t.upstream
 	if u.config.HTTP == nil {
-		return nil
+		return "", nil
 	}
-	err := u.config.HTTP.CheckSignIn(ctx, caller)
+	id, err := u.config.HTTP.CheckSignIn(ctx, caller)
 	if needsSignIn(err) {
 		u.callers.forget(caller.ID(), err)
 	}
-	return err
+	return id, err
 }
 
 // forget ends a caller's session, since the next sign-in may be to another account.

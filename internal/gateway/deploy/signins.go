@@ -14,6 +14,7 @@ import (
 	"github.com/callbound/callbound/internal/gateway/keys"
 	"github.com/callbound/callbound/journal"
 	"github.com/callbound/callbound/signin"
+	"github.com/callbound/callbound/upstream"
 )
 
 // A SignInHost is what a running gateway lends to its callers' sign-ins.
@@ -142,15 +143,15 @@ type users struct {
 
 // Token implements upstream.Users. A process that serves one person lists the upstream's tools as that person.
 // A gateway that serves many never borrows a user's token for that.
-func (u users) Token(ctx context.Context, caller callbound.Caller, refused string) (string, error) {
+func (u users) Token(ctx context.Context, caller callbound.Caller, refused string) (none upstream.UserToken, _ error) {
 	if caller.Subject() == "" && (u.host == nil || u.host().Auth == nil) {
 		caller = u.localCaller(ctx)
 	}
 	service, err := u.open(ctx)
 	if err != nil && u.host == nil {
-		return "", errors.Join(&callbound.SignInError{Upstream: u.name, Command: u.command(u.name)}, err)
+		return none, errors.Join(&callbound.SignInError{Upstream: u.name, Command: u.command(u.name)}, err)
 	} else if err != nil {
-		return "", err
+		return none, err
 	}
 	return service.Upstream(u.name).Token(ctx, caller, refused)
 }
