@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,10 +45,40 @@ func (c *compiler) compileRequirements(specs []Requirement, field ...string) (co
 		compiled = append(compiled, requirement{
 			that:     c.rule(spec.That, c.scope, at("that")...),
 			words:    strings.TrimSpace(spec.Else),
-			computed: c.expr(spec.ElseExpr, c.scope, at("else")...),
+			computed: c.compileWords(spec.ElseExpr, at("else")...),
 		})
 	}
 	return compiled
+}
+
+// compileWords keeps the facts from an `else` if the tool restricts or marks what it shows. Masks and filters cannot
+// be applied to words. Nor can a denied call leave its mark, since a mark can also permit.
+func (c *compiler) compileWords(expr Expr, field ...string) Evaluator {
+	words := c.expr(expr, c.scope, field...)
+	if words == nil || len(c.roles) == 0 || len(c.spec.Masks)+len(c.spec.Filters) == 0 && c.spec.Mark == nil {
+		return words
+	}
+	scope := c.scope
+	scope.Roles = nil
+	if len(c.filled) > 0 { // They may have been filled from facts.
+		scope.Schema = nil
+		scope.Args = slices.DeleteFunc(slices.Clone(scope.Args), func(name string) bool {
+			return slices.Contains(c.filled, name)
+		})
+	}
+	words, err := expr.Compile(scope)
+	if err != nil {
+		c.check(fmt.Errorf("these words would get past the tool's `mask`, `filter` or `mark`, so they cannot use a "+
+			"resource's facts; use text, or only what the caller sent: %w", err), field...)
+		return nil
+	}
+	return func(ctx context.Context, in *Input) (any, error) {
+		known := Input{Caller: in.Caller, Tool: in.Tool, Args: maps.Clone(in.Args), Now: in.Now, Marks: in.Marks}
+		for _, name := range c.filled {
+			delete(known.Args, name)
+		}
+		return words(ctx, &known)
+	}
 }
 
 func (c *compiler) compileTrial() {

@@ -65,6 +65,32 @@ func TestComputedWordsPutNoRedactedValueInTheJournal(t *testing.T) {
 	}
 }
 
+func TestComputedWordsGetNoFactPastAMaskFilterOrMark(t *testing.T) {
+	for name, guard := range map[string]func(*callbound.Tool){
+		"mask": func(tool *callbound.Tool) { tool.Masks = []callbound.Mask{{Fields: []string{"result.rev"}}} },
+		"mark": func(tool *callbound.Tool) { tool.Mark = cel.Expr(`"read"`) },
+		"filter": func(tool *callbound.Tool) {
+			tool.Filters = []callbound.Filter{{Items: "result.items", Allow: cel.Rule("true")}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			saying := func(words cel.Expr) callbound.Tool {
+				never := callbound.Requirement{That: cel.Rule("case.rev == 0"), ElseExpr: words}
+				return newCases().tool(guard, requiring(never), func(tool *callbound.Tool) {
+					tool.Let = map[string]callbound.Expr{"revision": cel.Expr("string(case.rev)")}
+					tool.Set = map[string]callbound.Expr{"note": cel.Expr("revision")}
+				})
+			}
+			for _, words := range []cel.Expr{"string(case.rev)", "revision", "args.note"} {
+				wantMistake(t, saying(words), "would get past")
+			}
+			gate, _ := gatetest.New(t, saying(`"You sent " + args.map(name, name).join(" and ")`))
+			told := want(t, gate, `{"id":"a1"}`, callbound.Denied).Message
+			equal(t, "the message", told, "Denied, and nothing was done:\n- You sent id")
+		})
+	}
+}
+
 func TestATrialIsRecordedAndDecidesNothing(t *testing.T) {
 	hangs := gatetest.Rule(func(ctx context.Context, _ *callbound.Input) (bool, error) {
 		<-ctx.Done()
