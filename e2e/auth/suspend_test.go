@@ -98,6 +98,10 @@ func TestSuspensionReachesEveryReplicaSessionAndApprover(t *testing.T) {
 	if !strings.Contains(out, `"reason":"suspended"`) || !strings.Contains(out, `"agent":"helper"`) {
 		t.Errorf("the log: %s", out)
 	}
+	out = site.Run("explain", replicas[0].Call(alice, "ping", "{}").CallID)
+	if !strings.HasPrefix(out, "a request as alice: denied") || !strings.Contains(out, "no tool is known") {
+		t.Errorf("the explanation: %s", out)
+	}
 
 	site.Run("suspend", "--sub", "alice", "--undo")
 	time.Sleep(time.Second)

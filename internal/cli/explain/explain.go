@@ -153,6 +153,9 @@ func masksInWords(masks []callbound.Mask) (words []string) {
 func Recorded(ctx context.Context, j *journal.Journal, record *callbound.Record, configFile string) *Account {
 	a := newAccount(record)
 	a.CallID = record.CallID
+	if record.Tool == "" && record.Stage == audit.StageAuthenticate {
+		a.Notes = append(a.Notes, "The request was refused on its token, before it was read, so no tool is known.")
+	}
 	if len(record.Redacted) > 0 {
 		a.Notes = append(a.Notes, "The journal leaves out "+strings.Join(record.Redacted, ", ")+".")
 	}

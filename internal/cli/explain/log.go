@@ -131,7 +131,9 @@ func PrintRecord(out io.Writer, call *journal.Call) error {
 	row("Caller", "%s", call.Caller.Subject())
 	row("Agent", "%s", call.Caller.Agent())
 	row("Claims", "%s", call.Caller.ClaimsJSON())
-	row("Tool", "%s (%s)", call.Tool, call.Effect)
+	if call.Tool != "" {
+		row("Tool", "%s (%s)", call.Tool, call.Effect)
+	}
 	row("Arguments", "%s", call.Args)
 	row("Redacted", "%s", strings.Join(call.Redacted, ", "))
 	for _, r := range call.Resources {

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func (a *Account) Print(s *layout.Screen) {
 	if a.CallID != "" {
 		when = a.Time.Local().Format(time.RFC3339) + ", " + a.CallID
 	}
-	heading := s.Paint(layout.Bold, a.Tool+" as "+a.Caller+": ")
+	heading := s.Paint(layout.Bold, cmp.Or(a.Tool, "a request")+" as "+cmp.Or(a.Caller, "a stranger")+": ")
 	s.Line(heading, s.Paint(tone, a.Status), s.Paint(layout.Faint, " ("+when+")"))
 	s.Line()
 
