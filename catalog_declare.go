@@ -26,7 +26,9 @@ func (g *Gate) Check(ctx context.Context, tools []*CompiledTool, awaited ...stri
 }
 
 func (g *Gate) declarationOf(tools []*CompiledTool, awaited []string) (admission.Declaration, error) {
-	d := admission.Declaration{Gate: g.options.Name, Awaited: awaited, WouldRefill: wouldRefill(tools)}
+	d := admission.Declaration{Gate: g.options.Name, Awaited: awaited}
+	d.WouldRefill = wouldRefill(tools)
+	d.WouldFree = wouldFree(tools)
 	names, owners := map[string]bool{}, map[string]string{}
 	for _, tool := range tools {
 		name := tool.spec.Name
@@ -42,7 +44,7 @@ func (g *Gate) declarationOf(tools []*CompiledTool, awaited []string) (admission
 		if g.options.Marks != nil || tool.mark != nil || tool.marksLate() {
 			d.MarksPer = g.options.Marks.perText()
 		}
-		declared := admission.Tool{Name: tool.owner(), Once: tool.once != nil}
+		declared := admission.Tool{Name: tool.owner(), Once: groupText(tool.spec.Once, tool.spec.Let)}
 		for _, l := range tool.limits {
 			declared.Limits = append(declared.Limits, l.declaration(tool.spec.Let))
 		}
@@ -87,7 +89,11 @@ func groupText(per Expr, let map[string]Expr) string {
 	return strings.Join(texts, ";")
 }
 
-func exprText(expr Expr) string { return strings.Join(strings.Fields(exprSource(expr)), "") }
+// quotedOrSpace matches a string or a comment whole, as its first group, or else white space.
+var quotedOrSpace = regexp.MustCompile(`("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//.*)|\s+`)
+
+// exprText is an expression's source without the white space that only lays it out.
+func exprText(expr Expr) string { return quotedOrSpace.ReplaceAllString(exprSource(expr), "$1") }
 
 // exprSource is the source of an expression that is text, as one in CEL is. Of any other, only the type is known.
 func exprSource(expr Expr) string {
@@ -113,7 +119,7 @@ func (last declared) covers(d admission.Declaration) bool {
 	kept := 0
 	for _, tool := range d.Tools {
 		before, known := last.tools[tool.Name]
-		if (tool.Once || len(tool.Limits) > 0) && !reflect.DeepEqual(before, tool) {
+		if (tool.Once != "" || len(tool.Limits) > 0) && !reflect.DeepEqual(before, tool) {
 			return false
 		}
 		if known {

@@ -93,3 +93,38 @@ func TestNoRenameForgetsAKey(t *testing.T) {
 	renamed = must(callbound.New(options, tool("u", "")))
 	equal(t, "a fresh start", gatetest.Call(t, renamed, "alice", "u", first).Repeat, false)
 }
+
+func TestNoEditOfOnceFreesAKeyUnasked(t *testing.T) {
+	c := newCases()
+	tool := func(once string, part cel.Expr) callbound.Tool {
+		return c.tool(write, func(tool *callbound.Tool) {
+			tool.Let = map[string]callbound.Expr{"part": part}
+			if once != "" {
+				tool.Once = cel.Expr(once)
+			}
+		})
+	}
+	gate, j := durable(t, tool("args.note", "args.id"))
+	refused := func(edited callbound.Tool) bool {
+		_, atStart := callbound.New(callbound.Options{Journal: j}, edited)
+		err := gate.Replace([]*callbound.CompiledTool{must(callbound.Compile(edited))})
+		equal(t, "the error of a start", fmt.Sprint(atStart), fmt.Sprint(err))
+		return errors.Is(err, admission.ErrOrphaned)
+	}
+	const once, args = `"a b" + part`, `{"id":"a1","note":"n"}`
+	equal(t, "an edit before any key", refused(tool(once, "args.id")), false)
+	want(t, gate, args, callbound.Succeeded)
+
+	equal(t, "another layout", refused(tool(`"a b"+part`, " args.id")), false)
+	equal(t, "another value", refused(tool("args.note", "args.id")), true)
+	equal(t, "a space in a string", refused(tool(`"ab" + part`, "args.id")), true)
+	equal(t, "another let", refused(tool(once, "args.note")), true)
+	equal(t, "a removal", refused(tool("", "args.id")), false)
+	equal(t, "another value after that", refused(tool("args.note", "args.id")), true)
+
+	accepting := journal.Forgetting{Tool: "t", OnlyOnce: true, By: gatetest.Caller("carol").ID()}
+	equal(t, "accepting", j.Forget(t.Context(), accepting), nil)
+	equal(t, "an accepted edit", refused(tool(`"a " + "b" + part`, "args.id")), false)
+	equal(t, "its key is kept", want(t, gate, args, callbound.Succeeded).Repeat, true)
+	equal(t, "the next edit", refused(tool("args.note", "args.id")), true)
+}

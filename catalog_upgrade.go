@@ -44,6 +44,22 @@ func wouldRefill(tools []*CompiledTool) func(context.Context, admission.ChargedC
 	}
 }
 
+// wouldFree implements [admission.Declaration.WouldFree]. A record that leaves values out cannot tell.
+func wouldFree(tools []*CompiledTool) func(context.Context, admission.ChargedCall) (bool, error) {
+	return func(ctx context.Context, call admission.ChargedCall) (bool, error) {
+		i := slices.IndexFunc(tools, func(tool *CompiledTool) bool { return tool.owner() == call.Tool })
+		if i < 0 || tools[i].once == nil || call.Redacted {
+			return false, nil
+		}
+		in, err := tools[i].inputOf(call)
+		if err != nil {
+			return false, err
+		}
+		value, unknown := evaluateKey(ctx, tools[i].once, in)
+		return unknown != nil || digest("once", call.Tool, value) != call.OnceKey, ctx.Err()
+	}
+}
+
 func (t *CompiledTool) inputOf(call admission.ChargedCall) (*Input, error) {
 	caller, err := ParseCaller(call.Claims)
 	if err != nil {

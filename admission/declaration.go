@@ -26,9 +26,11 @@ type Declaration struct {
 	// WouldRefill, if set, is asked about each tool whose live budgets are from a journal of format 1, which does not say
 	// what its limits were. It reports whether the tool's limits now would start afresh in their place.
 	WouldRefill func(context.Context, ChargedCall) (bool, error)
+	// WouldFree is the same for once keys. It reports whether the tool's Once now would give the call another key.
+	WouldFree func(context.Context, ChargedCall) (bool, error)
 }
 
-// A ChargedCall is a tool's latest call that was charged to any limit, as it was recorded.
+// A ChargedCall is a tool's latest call that was charged to any limit, or that took a once key, as it was recorded.
 type ChargedCall struct {
 	Tool                    string
 	Time                    time.Time
@@ -37,6 +39,7 @@ type ChargedCall struct {
 	Redacted bool
 	// Tallies are those that it was charged to, and that are still live.
 	Tallies []Digest
+	OnceKey Digest
 }
 
 // DefaultMarksPer is [Declaration.MarksPer] where marks are grouped by subject.
@@ -48,8 +51,9 @@ const BudgetPrefix = "budget:"
 // A Tool is what a journal needs to know of a tool, or of a shared budget.
 type Tool struct {
 	// Name is the name under which its keys and budgets are kept: the one that it had when it first took any.
-	Name   string
-	Once   bool
+	Name string
+	// Once is the text of its expression, and empty if it has none.
+	Once   string
 	Limits []Limit
 }
 

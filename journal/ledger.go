@@ -22,6 +22,9 @@ func (j *Journal) Declare(ctx context.Context, d admission.Declaration) (admissi
 	if err := j.checkFormat1Limits(ctx, d); err != nil {
 		return nil, err
 	}
+	if err := j.checkFormat1Keys(ctx, d); err != nil {
+		return nil, err
+	}
 	var plan *ledger.Plan
 	err := j.store.Snapshot(ctx, func(q store.Querier) (err error) {
 		plan, err = ledger.NewPlan(ctx, q, j.now(), d)
@@ -50,7 +53,20 @@ type Forgetting struct {
 	Tool string
 	// OnlyBudgets keeps the once keys.
 	OnlyBudgets bool
-	By          callbound.CallerID
+	// OnlyOnce keeps the keys and budgets, and forgets which expression made the keys, so that it can be edited.
+	OnlyOnce bool
+	By       callbound.CallerID
+}
+
+// What names what is forgotten.
+func (f Forgetting) What() string {
+	switch {
+	case f.OnlyOnce:
+		return "the `once` expression"
+	case f.OnlyBudgets:
+		return "the budgets"
+	}
+	return "the once keys and budgets"
 }
 
 // Forget frees a tool's once keys and empties its budgets, and records that. The tool's calls stay on record.
@@ -58,13 +74,14 @@ func (j *Journal) Forget(ctx context.Context, f Forgetting) error {
 	if f.Tool == "" || f.By.Subject == "" {
 		return errors.New("forgetting needs a tool, and the name of whoever forgets")
 	}
-	what := "the once keys and budgets"
-	if f.OnlyBudgets {
-		what = "the budgets"
-	}
-	event := j.note(KindForget, f.By, fmt.Sprintf("forgot %s of the tool %q", what, f.Tool))
-	return j.change(ctx, func(tx *store.Tx) ([]byte, error) {
-		found, err := ledger.Forget(tx, f.Tool, f.OnlyBudgets)
+	event := j.note(KindForget, f.By, fmt.Sprintf("forgot %s of the tool %q", f.What(), f.Tool))
+	return j.change(ctx, func(tx *store.Tx) (_ []byte, err error) {
+		var found bool
+		if f.OnlyOnce {
+			found, err = ledger.ForgetOnce(tx, f.Tool)
+		} else {
+			found, err = ledger.Forget(tx, f.Tool, f.OnlyBudgets)
+		}
 		if !found && err == nil {
 			err = ErrNothingToForget
 		}
@@ -81,30 +98,54 @@ func (j *Journal) checkFormat1Limits(ctx context.Context, d admission.Declaratio
 	if err != nil || d.WouldRefill == nil {
 		return err
 	}
-	for recorded, err := range j.callsAmong(ctx, slices.Sorted(maps.Keys(charged)), Query{}) {
+	tool, err := j.firstEdited(ctx, charged, d.WouldRefill)
+	if tool == "" {
+		return err
+	}
+	return fmt.Errorf("%w: a limit of the tool %q has been edited along with the upgrade, and what was spent of "+
+		"it cannot be carried over; start once with its `sum`, `per` and `window` as they were, and edit it "+
+		"after that; or start afresh with `callbound log forget --tool %[2]s --budgets`", admission.ErrOrphaned, tool)
+}
+
+// checkFormat1Keys does the same for a `once`.
+func (j *Journal) checkFormat1Keys(ctx context.Context, d admission.Declaration) error {
+	keyed, err := ledger.LatestKeyed(ctx, j.store, d.Tools)
+	if err != nil || d.WouldFree == nil {
+		return err
+	}
+	tool, err := j.firstEdited(ctx, keyed, d.WouldFree)
+	if tool == "" {
+		return err
+	}
+	return ledger.OnceEditError(tool, "another expression before the upgrade")
+}
+
+// firstEdited completes calls from their records, and returns the tool of the first of which isEdited is true.
+func (j *Journal) firstEdited(
+	ctx context.Context, calls map[string]admission.ChargedCall,
+	isEdited func(context.Context, admission.ChargedCall) (bool, error),
+) (tool string, _ error) {
+	for recorded, err := range j.callsAmong(ctx, slices.Sorted(maps.Keys(calls)), Query{}) {
 		if err != nil {
-			return err
+			return "", err
 		}
-		call := charged[recorded.CallID]
+		call := calls[recorded.CallID]
 		call.Time = recorded.Time
 		call.Claims = recorded.Caller.ClaimsJSON()
 		call.Args = recorded.Args
 		call.Redacted = len(recorded.Redacted) > 0
 		if call.Resources, err = json.Marshal(recorded.Resources); err != nil {
-			return err
+			return "", err
 		}
-		refills, err := d.WouldRefill(ctx, call)
+		edited, err := isEdited(ctx, call)
 		if err != nil {
-			return err
+			return "", err
 		}
-		if refills {
-			return fmt.Errorf("%w: a limit of the tool %q has been edited along with the upgrade, and what was spent of "+
-				"it cannot be carried over; start once with its `sum`, `per` and `window` as they were, and edit it "+
-				"after that; or start afresh with `callbound log forget --tool %[2]s --budgets`",
-				admission.ErrOrphaned, call.Tool)
+		if edited {
+			return call.Tool, nil
 		}
 	}
-	return nil
+	return "", nil
 }
 
 // completeLedger finishes the migration of the ledger's rows from format 1. It can be interrupted and run again.

@@ -37,14 +37,15 @@ func newForget() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.Tool, "tool", "", "the `NAME` under which the keys and budgets are kept")
 	cmd.Flags().BoolVar(&f.OnlyBudgets, "budgets", false, "empty only its budgets, and keep its once keys")
+	cmd.Flags().BoolVar(&f.OnlyOnce, "once", false, "accept an edit of its once, and keep its keys and budgets")
+	cmd.MarkFlagsMutuallyExclusive("budgets", "once")
 	yesFlag(cmd)
 	return cmd
 }
 
 func forget(cmd *cobra.Command, c *config.Config, j *journal.Journal, f journal.Forgetting) error {
-	what := "the budgets"
-	if !f.OnlyBudgets {
-		what = "the once keys and budgets"
+	what := f.What()
+	if !f.OnlyBudgets && !f.OnlyOnce {
 		if user := onceKeysUser(c, f.Tool); user != "" {
 			return fmt.Errorf("the tool %q still relies on these once keys; remove it from the configuration first, "+
 				"or add --budgets to keep the keys", user)

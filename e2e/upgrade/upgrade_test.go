@@ -105,6 +105,10 @@ func upgrade(t *testing.T, kind, journal string) {
 	if out, err := site.Command("serve").CombinedOutput(); err == nil || !strings.Contains(string(out), "was: refund") {
 		t.Fatalf("a rename at the upgrade gave %v: %s", err, out)
 	}
+	site.Write("callbound.yaml", strings.Replace(original, "once: args.invoice", "once: args.invoice + caller.sub", 1))
+	if out, err := site.Command("serve", "--dry-run").CombinedOutput(); err == nil || !strings.Contains(string(out), "--once") {
+		t.Fatalf("an edit of once at the upgrade gave %v: %s", err, out)
+	}
 	site.Write("callbound.yaml", original)
 	server := site.Serve()
 	waiting := hasEveryCall(t, site)
@@ -162,6 +166,13 @@ func upgrade(t *testing.T, kind, journal string) {
 	want(alice, "repay", `{"invoice":"a1","amount":600}`, callbound.Succeeded, 0)
 	want(alice, "repay", `{"invoice":"e5","amount":1}`, callbound.Limited, 0)
 	check(t, server.Stop())
+
+	site.Write("callbound.yaml", strings.Replace(edited.Replace(renamed), "once: args.invoice", "once: string(args.invoice)", 1))
+	if out, err := site.Command("serve", "--dry-run").CombinedOutput(); err == nil {
+		t.Errorf("a dry run accepts an edit of once: %s", out)
+	}
+	site.Run("log", "forget", "--tool", "refund", "--once")
+	site.Run("serve", "--dry-run")
 
 	site.Write("callbound.yaml", renamed)
 	site.Run("log", "forget", "--tool", "refund")

@@ -24,6 +24,8 @@ type Plan struct {
 	// limits has, by tool, the rows that replace the stored ones, and lengthened the limits whose windows grew.
 	limits     map[string][]storedLimit
 	lengthened map[string][]admission.Limit
+	// once has, by tool, the texts that replace the stored ones.
+	once map[string]string
 	// marksPer, if set, replaces the gate's row in callbound_markings.
 	marksPer string
 }
@@ -32,7 +34,7 @@ type Plan struct {
 // or marks.
 func NewPlan(ctx context.Context, q store.Querier, now time.Time, d admission.Declaration) (*Plan, error) {
 	p := &Plan{
-		Names: admission.LimitNames{}, gate: d.Gate, now: now,
+		Names: admission.LimitNames{}, gate: d.Gate, now: now, once: map[string]string{},
 		limits: map[string][]storedLimit{}, lengthened: map[string][]admission.Limit{},
 	}
 	registered, err := readTexts(ctx, q, `SELECT owner FROM callbound_tools WHERE gate = $1`, d.Gate)
@@ -46,8 +48,13 @@ func NewPlan(ctx context.Context, q store.Querier, now time.Time, d admission.De
 		return nil, err
 	}
 	for _, tool := range d.Tools {
-		if (tool.Once || len(tool.Limits) > 0) && !slices.Contains(registered, tool.Name) {
+		if (tool.Once != "" || len(tool.Limits) > 0) && !slices.Contains(registered, tool.Name) {
 			p.added = append(p.added, tool.Name)
+		}
+		if tool.Once != "" {
+			if err := p.planOnce(ctx, q, tool); err != nil {
+				return nil, err
+			}
 		}
 		if len(tool.Limits) == 0 {
 			continue
@@ -62,7 +69,7 @@ func NewPlan(ctx context.Context, q store.Querier, now time.Time, d admission.De
 
 // Changes reports whether Apply has anything to write.
 func (p *Plan) Changes() bool {
-	return len(p.added)+len(p.removed)+len(p.limits) > 0 || p.marksPer != ""
+	return len(p.added)+len(p.removed)+len(p.limits)+len(p.once) > 0 || p.marksPer != ""
 }
 
 // Apply stores the plan, which must have been made in the same transaction.
@@ -88,6 +95,9 @@ func (p *Plan) Apply(tx *store.Tx) error {
 				return err
 			}
 		}
+	}
+	if err := p.applyOnce(tx); err != nil {
+		return err
 	}
 	return p.applyMarking(tx)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/callbound/callbound/admission"
@@ -78,6 +79,34 @@ func LatestCharged(
 			})
 		if err != nil {
 			return nil, err
+		}
+	}
+	return calls, nil
+}
+
+// LatestKeyed returns, by their ids, the latest call that took a once key of each of these tools whose `once` no gate
+// has declared yet. Only Tool and OnceKey are set.
+func LatestKeyed(
+	ctx context.Context, q store.Querier, tools []admission.Tool,
+) (map[string]admission.ChargedCall, error) {
+	declared, err := readTexts(ctx, q, `SELECT owner FROM callbound_once`)
+	if err != nil {
+		return nil, err
+	}
+	calls := map[string]admission.ChargedCall{}
+	for _, tool := range tools {
+		if tool.Once == "" || slices.Contains(declared, tool.Name) {
+			continue
+		}
+		var callID string
+		var key []byte
+		found, err := store.One(ctx, q, `SELECT call_id, once_key FROM callbound_holds
+			WHERE owner = $1 AND once_key IS NOT NULL ORDER BY admitted DESC LIMIT 1`, []any{tool.Name}, &callID, &key)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			calls[callID] = admission.ChargedCall{Tool: tool.Name, OnceKey: admission.Digest(key)}
 		}
 	}
 	return calls, nil

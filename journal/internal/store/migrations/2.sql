@@ -31,6 +31,8 @@ CREATE INDEX callbound_approvals_by_spender ON callbound_approvals (spent_by) WH
 
 -- What each gate has declared: its tools that have once keys or limits, and those limits.
 CREATE TABLE callbound_tools (gate TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (gate, owner));
+-- The text of each `once`. An empty one means that an operator has accepted an edit.
+CREATE TABLE callbound_once (gate TEXT NOT NULL, owner TEXT NOT NULL, once_text TEXT NOT NULL, PRIMARY KEY (gate, owner));
 CREATE TABLE callbound_limits (
     gate TEXT NOT NULL,
     owner TEXT NOT NULL,
