@@ -128,3 +128,27 @@ func TestNoEditOfOnceFreesAKeyUnasked(t *testing.T) {
 	equal(t, "its key is kept", want(t, gate, args, callbound.Succeeded).Repeat, true)
 	equal(t, "the next edit", refused(tool("args.note", "args.id")), true)
 }
+
+func TestAnotherGateNameFreesNoKeyAndRefillsNoBudget(t *testing.T) {
+	c := newCases()
+	tool := func(once, per string, window time.Duration) callbound.Tool {
+		return c.tool(write, onceBy(once), limitedTo(budget("args.amount", per, window)))
+	}
+	gate, j := durable(t, tool("args.id", "caller.sub", time.Hour))
+	want(t, gate, `{"id":"a1","amount":1000}`, callbound.Succeeded)
+	renamed := callbound.Options{Journal: j, Name: "finance"}
+
+	_, err := callbound.New(renamed, tool("args.note", "caller.sub", time.Hour))
+	equal(t, "another once is refused", errors.Is(err, admission.ErrOrphaned), true)
+	_, err = callbound.New(renamed, tool("args.id", "caller.iss", time.Hour))
+	equal(t, "another per is refused", errors.Is(err, admission.ErrOrphaned), true)
+	longer := must(callbound.New(renamed, tool("args.id", "caller.sub", 2*time.Hour)))
+	want(t, longer, `{"id":"a2","amount":1}`, callbound.Limited)
+
+	accepting := journal.Forgetting{Tool: "t", OnlyOnce: true, By: gatetest.Caller("carol").ID()}
+	equal(t, "accepting", j.Forget(t.Context(), accepting), nil)
+	for _, start := range [][2]string{{"support", "args.note"}, {"finance", "args.id"}, {"support", "args.note"}} {
+		_, err = callbound.New(callbound.Options{Journal: j, Name: start[0]}, tool(start[1], "caller.sub", time.Hour))
+		equal(t, "two gates that differ by consent", err, nil)
+	}
+}

@@ -19,7 +19,8 @@ func newForget() *cobra.Command {
 		Use:   "forget --tool NAME",
 		Short: "Free the once keys and budgets of a tool that is gone",
 		Long: "Free the once keys and budgets of a tool that is gone. Its calls stay in the journal.\n" +
-			"For a tool that was renamed, say `was: NAME` on its successor instead.",
+			"For a tool that was renamed, say `was: NAME` on its successor instead.\n" +
+			"For a tool that stays, --budgets empties its budgets, and --once accepts an edit of its once.",
 		Example: "  callbound log forget --tool refund\n  callbound log forget --tool refund --budgets",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -48,7 +49,7 @@ func forget(cmd *cobra.Command, c *config.Config, j *journal.Journal, f journal.
 	if !f.OnlyBudgets && !f.OnlyOnce {
 		if user := onceKeysUser(c, f.Tool); user != "" {
 			return fmt.Errorf("the tool %q still relies on these once keys; remove it from the configuration first, "+
-				"or add --budgets to keep the keys", user)
+				"or keep the keys: --budgets empties its budgets, and --once accepts an edit of its `once`", user)
 		}
 	}
 	if declined(cmd, fmt.Sprintf("Forget %s of %q for good?", what, f.Tool)) {

@@ -26,15 +26,20 @@ type storedLimit struct {
 	inUse bool
 }
 
-func readLimits(ctx context.Context, q store.Querier, gate, tool string) (limits []storedLimit, err error) {
+// readLimits returns the limits that a gate last declared for a tool. Tallies belong to the tool's name, so a gate that
+// is new to the tool, as after a change of its own name, gets another gate's. from is the gate whose they are.
+func readLimits(
+	ctx context.Context, q store.Querier, gate, tool string,
+) (limits []storedLimit, from string, err error) {
 	var l storedLimit
-	err = store.Each(ctx, q, `SELECT name, sum_text, per_text, window_nanos, in_use FROM callbound_limits
-		WHERE gate = $1 AND owner = $2 ORDER BY place`,
-		[]any{gate, tool}, []any{&l.Name, &l.Sum, &l.Per, (*int64)(&l.Window), &l.inUse}, func() error {
+	err = store.Each(ctx, q, `SELECT gate, name, sum_text, per_text, window_nanos, in_use FROM callbound_limits
+		WHERE owner = $2 AND gate = (SELECT gate FROM callbound_limits WHERE owner = $2 ORDER BY gate <> $1, gate LIMIT 1)
+		ORDER BY place`,
+		[]any{gate, tool}, []any{&from, &l.Name, &l.Sum, &l.Per, (*int64)(&l.Window), &l.inUse}, func() error {
 			limits = append(limits, l)
 			return nil
 		})
-	return limits, err
+	return limits, from, err
 }
 
 func writeLimits(tx *store.Tx, gate, tool string, limits []storedLimit) error {
@@ -89,7 +94,7 @@ func pairLimits(declared []admission.Limit, stored []storedLimit) (pairs []*stor
 
 // planLimits names a tool's limits, and notes what must be stored.
 func (p *Plan) planLimits(ctx context.Context, q store.Querier, tool admission.Tool) error {
-	stored, err := readLimits(ctx, q, p.gate, tool.Name)
+	stored, from, err := readLimits(ctx, q, p.gate, tool.Name)
 	if err != nil {
 		return err
 	}
@@ -121,7 +126,7 @@ func (p *Plan) planLimits(ctx context.Context, q store.Querier, tool admission.T
 			next = append(next, storedLimit{l.Limit, false})
 		}
 	}
-	if !slices.Equal(stored, next) {
+	if from != p.gate || !slices.Equal(stored, next) {
 		p.limits[tool.Name] = next
 	}
 	return nil

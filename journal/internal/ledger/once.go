@@ -10,18 +10,20 @@ import (
 
 // A once key is a digest, so nothing tells whether an edited expression would make the same keys again. The journal
 // therefore remembers each tool's expression, and refuses another while the tool has keys, until an operator accepts
-// the edit. The text outlasts the removal of `once`, which can come back.
+// the edit. The text outlasts the removal of `once`, which can come back. Keys belong to the tool's name, whichever gate
+// made them, so a gate that is new to the tool, as after a change of its own name, goes by the other gates' texts.
 
 // planOnce notes the text of a tool's `once`, if that is new.
 func (p *Plan) planOnce(ctx context.Context, q store.Querier, tool admission.Tool) error {
-	var before string
-	_, err := store.One(ctx, q, `SELECT once_text FROM callbound_once WHERE gate = $1 AND owner = $2`,
-		[]any{p.gate, tool.Name}, &before)
-	if err != nil || before == tool.Once {
+	var gate, before string
+	found, err := store.One(ctx, q, `SELECT gate, once_text FROM callbound_once WHERE owner = $2
+		ORDER BY gate <> $1, once_text <> $3, once_text = '' LIMIT 1`,
+		[]any{p.gate, tool.Name, tool.Once}, &gate, &before)
+	if err != nil || found && gate == p.gate && before == tool.Once {
 		return err
 	}
 	p.once[tool.Name] = tool.Once
-	if before == "" {
+	if before == "" || before == tool.Once {
 		return nil
 	}
 	keyed, err := store.One(ctx, q, `SELECT 1 FROM callbound_holds WHERE owner = $1 AND once_key IS NOT NULL LIMIT 1`,
@@ -57,9 +59,9 @@ func ForgetOnce(tx *store.Tx, tool string) (found bool, err error) {
 	if !found || err != nil {
 		return false, err
 	}
-	if err := tx.Exec(`DELETE FROM callbound_once WHERE owner = $1`, tool); err != nil {
+	if err := tx.Exec(`UPDATE callbound_once SET once_text = '' WHERE owner = $1`, tool); err != nil {
 		return false, err
 	}
 	// Without any row, the keys would be taken for those of format 1.
-	return true, tx.Exec(`INSERT INTO callbound_once VALUES ('', $1, '')`, tool)
+	return true, tx.Exec(`INSERT INTO callbound_once VALUES ('', $1, '') ON CONFLICT DO NOTHING`, tool)
 }
