@@ -57,4 +57,11 @@ func TestAnApprovalIsForOneSignIn(t *testing.T) {
 	getApproval()
 	executor.meanwhile = func() { signInAs("sandbox") }
 	r.call("alice", "pay", callbound.Unavailable)
+
+	request := r.call("alice", "pay", callbound.NeedsApproval)
+	if err := r.journal.Answer(t.Context(), request.CallID, journal.Answer{By: caller("carol").ID()}); err != nil {
+		t.Fatal(err)
+	}
+	signInAs("production")
+	r.call("alice", "pay", callbound.Denied)
 }

@@ -35,10 +35,10 @@ func (c *Claim) checkApproval(tx *store.Tx) (approvedIn string, a callbound.Admi
 		return "", a, nil
 	}
 	var callID, answer string
-	// A request of format 1 names no upstream.
+	// A request of format 1 names no upstream. A rejection holds for any, or signing in again would lift it.
 	found, err := tx.One(`SELECT call_id, answer FROM callbound_approvals
-		WHERE subject = $1 AND expires > $2 AND (upstream = $3 OR upstream IS NULL)
-			AND (spent_by IS NULL OR answer = $4)`,
+		WHERE subject = $1 AND expires > $2
+			AND (answer = $4 OR spent_by IS NULL AND (upstream = $3 OR upstream IS NULL))`,
 		[]any{c.requestKey(), store.Nanos(tx.Now), c.Approval.Upstream[:], rejected}, &callID, &answer)
 	if err == nil && answer == "" {
 		approvedIn, err = c.standingAnswer(tx)
