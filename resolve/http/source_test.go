@@ -64,7 +64,7 @@ func TestAnswers(t *testing.T) {
 	}{
 		{200, "\ufeff" + `{"owner":"alice"}`, `map[owner:alice] W/"1"`},
 		{200, `[{"owner":"alice"}]`, `map[owner:alice] W/"1"`},
-		{200, `[]`, "not found"}, {200, `null`, "not found"},
+		{200, `[]`, "not found"}, {200, `null`, "not found"}, {200, `[null]`, "not found"},
 		{403, `{}`, "not found"}, {404, `{}`, "not found"}, {410, `{}`, "not found"}, {400, `{}`, "not found"}, {301, `{}`, "not found"},
 		{401, `{}`, "error"}, {302, `{}`, "error"}, {429, `{}`, "error"}, {500, `{}`, "error"}, {202, `{}`, "error"}, {206, `{}`, "error"},
 		{200, `{"owner":"bob","owner":"alice"}`, "error"}, {200, `<html>`, "error"}, {200, `"x"`, "error"}, {200, ``, "error"},

@@ -12,10 +12,10 @@ import (
 func OfOne(answer any) (map[string]any, error) {
 	items, isArray := answer.([]any)
 	switch {
-	case answer == nil || isArray && len(items) == 0:
-		return nil, callbound.ErrNotFound
 	case len(items) > 1:
 		return nil, fmt.Errorf("%w: the key names %d resources, and must name one", callbound.ErrRefused, len(items))
+	case answer == nil || isArray && (len(items) == 0 || items[0] == nil):
+		return nil, callbound.ErrNotFound
 	case isArray:
 		answer = items[0]
 	}
