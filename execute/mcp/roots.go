@@ -111,6 +111,9 @@ func (l *connector) restartWith(ctx context.Context, c *conn, next *roots) (*con
 		return nil, err
 	}
 	c.roots.await(ctx, rootsWaitIfUsed)
+	if err := ctx.Err(); err != nil {
+		return nil, notSent(err)
+	}
 	return c, nil
 }
 
