@@ -80,6 +80,19 @@ def test_filled_arguments_and_repeats(gateway):
     assert ran == ["alice"]
 
 
+def test_a_filled_argument_is_never_dropped(gateway):
+    def misspelt(id: str, user: str | None = None) -> None:
+        pytest.fail("it ran")
+
+    def ignored(id: str, by: str = "anybody") -> None:
+        pytest.fail("it ran")
+
+    for function, ignore in [(misspelt, ()), (ignored, ("by",))]:
+        with pytest.raises(TypeError, match="'by'"):
+            gateway.guard(function, name="close_case", ignore=ignore)("case-1")
+    assert recorded() == ["unavailable", "unavailable"]
+
+
 class Range(BaseModel):
     since: datetime.date
 
@@ -113,7 +126,7 @@ def test_a_filtered_result_replaces_the_functions(gateway):
 )
 def test_an_exception_is_reported_as_what_it_is(gateway, error, status, raised):
     @gateway.guard
-    def close_case(id: str):
+    def close_case(id: str, by: str | None = None):
         raise error
 
     if raised:
@@ -143,7 +156,7 @@ def test_a_cancelled_call_is_unknown(gateway):
         started = asyncio.Event()
 
         @gateway.guard
-        async def close_case(id: str):
+        async def close_case(id: str, by: str | None = None):
             started.set()
             await asyncio.Event().wait()
 
@@ -203,7 +216,7 @@ def test_a_report_waits_for_a_restart():
     try:
 
         @Gateway(url, SECRET, token=callbound("token", "--sub", "alice").strip()).guard
-        def close_case(id: str):
+        def close_case(id: str, by: str | None = None):
             servers[0].kill()
             restart.start()
             return "closed"
@@ -223,6 +236,11 @@ def test_a_broken_configuration_does_not_start():
     pathlib.Path("callbound.yaml").write_text("tols: {}")
     with pytest.raises(RuntimeError, match="did not start"):
         Gateway.start()
+
+
+def test_a_missing_program_is_named():
+    with pytest.raises(FileNotFoundError, match="install it"):
+        Gateway.start(binary="./absent")
 
 
 def test_functions_that_would_escape_the_record_are_refused(gateway):

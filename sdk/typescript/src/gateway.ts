@@ -54,7 +54,9 @@ export class Gateway {
   ): Promise<Gateway> {
     const binary = options.binary ?? "callbound";
     const child = spawn(binary, ["serve", "--child", `--config=${config}`], { stdio: ["pipe", "pipe", "inherit"] });
-    await once(child, "spawn");
+    await once(child, "spawn").catch((cause: unknown) => {
+      throw new Error(`${binary} cannot be run: install it on the PATH, or give its path as binary`, { cause });
+    });
     for await (const line of createInterface(child.stdout)) {
       const { url, secret } = JSON.parse(line) as { url: string; secret: string };
       const gateway = new Gateway(url, secret, { caller: options.caller ?? userInfo().username });

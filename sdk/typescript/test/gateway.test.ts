@@ -141,5 +141,5 @@ test("a report waits for a restart", async (t) => {
 test("a broken configuration or a missing program does not start", async () => {
   writeFileSync("broken.yaml", "tols: {}");
   await assert.rejects(Gateway.start("broken.yaml"), /did not start/);
-  await assert.rejects(Gateway.start("callbound.yaml", { binary: "./absent" }), /ENOENT/);
+  await assert.rejects(Gateway.start("callbound.yaml", { binary: "./absent" }), /install it/);
 });

@@ -34,7 +34,8 @@ class Call:
         """Put in the arguments that the gateway changed or filled, and make the grant current."""
         for name, granted in grant.args.items():
             if name not in self.bound.arguments or name in self._ignore:
-                continue
+                # Dropping it would turn off a `set` or a `bind` that the journal says was applied.
+                raise TypeError(f"the gateway fills {name!r}, so the function needs that parameter, outside `ignore`")
             if name not in self.args:
                 self.bound.arguments[name] = granted
             elif granted != self.args[name]:

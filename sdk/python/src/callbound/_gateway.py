@@ -7,6 +7,7 @@ import inspect
 import json
 import logging
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Collection, Coroutine, Mapping
@@ -72,6 +73,8 @@ class Gateway:
         binary: str = "callbound",
     ) -> Self:
         """Run the gateway as a child process, which ends with this one. The default caller is the OS user."""
+        if shutil.which(binary) is None:
+            raise FileNotFoundError(f"there is no program {binary}: install it on the PATH, or give its path as binary")
         command = [binary, "serve", "--child", f"--config={os.fspath(config)}"]
         child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         line = child.stdout.readline() if child.stdout else b""
