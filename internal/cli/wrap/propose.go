@@ -124,8 +124,8 @@ func (p *proposal) summarize(s *layout.Screen) {
 func (p *proposal) losses() (losses []string) {
 	switch {
 	case p.files.followsRoots && len(p.folders) > 0:
-		losses = append(losses, "a project outside its folders, which a client's roots used to add; "+
-			"give it no folder, and it works in any project")
+		losses = append(losses, "the project that is open in your client, if that lies outside these folders; "+
+			"to follow the open project, take the folders off the server's command")
 	case p.hasFiles && len(p.folders) == 0 && !p.files.followsRoots:
 		losses = append(losses, "files outside your home folder")
 	}
