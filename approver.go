@@ -30,6 +30,8 @@ func (g *Gate) MayAnswer(ctx context.Context, approver Caller, record *Record, l
 		return nil
 	case local:
 		return errors.New("only the person at the gateway's machine can answer this request")
+	case record.Gate != g.options.Name: // A tool of the same name here may have other approvers.
+		return fmt.Errorf("the request was made to another gateway on this journal, whose `name` is %q", record.Gate)
 	case tool == nil || tool.approvalBy == nil:
 		return fmt.Errorf("the tool %q no longer has a rule for approvers", record.Tool)
 	case !approver.HasScope(ApproveScope):

@@ -66,6 +66,7 @@ func newCallState(options *Options, tool *CompiledTool, call Call) *callState {
 	c.marks.call = c
 	c.input.Marks = &c.marks
 	c.record = Record{CallID: uuid.Must(uuid.NewV7()).String(), Time: c.input.Now, Caller: call.Caller, Tool: call.Tool}
+	c.record.Gate = options.Name
 	if tool == nil {
 		c.record.Tool = textfile.Clip(call.Tool, maxToolName)
 	} else {

@@ -25,6 +25,14 @@ func (g *Gate) Check(ctx context.Context, tools []*CompiledTool, awaited ...stri
 	return err
 }
 
+// Prepare does the part of [Gate.Replace] that can fail, which is telling the journal. It serves none of the tools.
+func (g *Gate) Prepare(tools []*CompiledTool, awaited ...string) error {
+	g.replacing.Lock()
+	defer g.replacing.Unlock()
+	_, err := g.declare(tools, awaited)
+	return err
+}
+
 func (g *Gate) declarationOf(tools []*CompiledTool, awaited []string) (admission.Declaration, error) {
 	d := admission.Declaration{Gate: g.options.Name, Awaited: awaited}
 	d.WouldRefill = wouldRefill(tools)

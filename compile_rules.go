@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/callbound/callbound/internal/schema"
 )
@@ -81,6 +82,9 @@ func (c *compiler) compileRedact() {
 	}
 	for i, text := range c.spec.Redact {
 		ref, err := c.keyReference(text, roots)
+		if name, isArg := strings.CutPrefix(text, "args."); isArg && c.spec.Set[name] != nil {
+			ref, err = reference{"args", []string{name}}, nil // Its name may have dots or brackets.
+		}
 		if err == nil && len(ref.path) == 0 {
 			err = fmt.Errorf("name a member of %s, such as %[1]s.id", ref.root)
 		}

@@ -28,7 +28,7 @@ type Executor interface {
 // An ArgsChecker is an [Executor] that cannot send everything that the schema allows, such as ".." in a URL's path.
 type ArgsChecker interface {
 	// CheckArgs runs in the validate stage, before Callbound has written the arguments named in unfilled.
-	// A problem makes the call Invalid.
+	// A problem makes the call Invalid. It must not change args.
 	CheckArgs(args map[string]any, unfilled []string) []Problem
 }
 
@@ -70,7 +70,7 @@ func (g Grant) Effect() Effect { return g.call.record.Effect }
 // Args returns the arguments that the policy saw.
 func (g Grant) Args() map[string]any { return g.call.input.Args }
 
-// ArgsJSON returns the same arguments, written out afresh.
+// ArgsJSON returns the same arguments as JSON that has no other reading.
 func (g Grant) ArgsJSON() json.RawMessage { return g.call.args }
 
 // Resources returns the resources that the policy saw.
@@ -88,6 +88,9 @@ func (g Grant) Deadline() time.Time { return g.call.terms.Deadline }
 
 // PolicyDigest names the policy that allowed the call.
 func (g Grant) PolicyDigest() string { return g.call.record.Policy.Digest }
+
+// Marks gives the caller's marks, for an executor that asks a rule of its own.
+func (g Grant) Marks() MarkReader { return g.call.input.Marks }
 
 // IdempotencyKey is the same for all calls that share a once key or a caller's idempotency key,
 // and is empty for a call that has neither. It is safe in a header.

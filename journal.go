@@ -78,6 +78,8 @@ type Record struct {
 	Trial audit.Trial
 	// InProcess means that a [Program] executes the call, so that its outcome is the program's word.
 	InProcess bool
+	// Gate is the gate's [Options.Name]. It is stored only for a call that needs approval.
+	Gate string
 
 	Status Status
 	// Stage is the stage that gave the status.

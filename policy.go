@@ -94,7 +94,7 @@ type RoleScope struct {
 	Facts []string
 }
 
-// Input is all that a decision may depend on.
+// Input is all that a decision may depend on. Nothing in it may be changed.
 type Input struct {
 	Caller Caller
 	Tool   string

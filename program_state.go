@@ -28,6 +28,8 @@ type savedCall struct {
 	Resources []savedResource
 	// Charges is how many limits the call counts against.
 	Charges int
+	// Marked has the marks that the call left as it was admitted.
+	Marked  []string
 	Timings [audit.NumStages]time.Duration
 }
 
@@ -62,6 +64,9 @@ func (c *callState) save() ([]byte, error) {
 		Args:     c.args,
 		Charges:  len(c.terms.Charges),
 		Timings:  c.record.Timings,
+	}
+	if !c.tool.marksLate() {
+		saved.Marked = c.leaves
 	}
 	for _, r := range c.input.Resources {
 		resource := savedResource{Resource: r, Stamp: []byte(r.stamp)}
@@ -150,6 +155,7 @@ func (g *Gate) restoreCall(ctx context.Context, program Program, report Report) 
 	c.record.Time = saved.Time
 	c.record.Stage = audit.StageExecute
 	c.record.Timings = saved.Timings
+	c.record.Marked = saved.Marked
 	c.arrived = saved.Time
 	for _, spent := range saved.Timings {
 		c.elapsed += spent

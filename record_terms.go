@@ -144,6 +144,9 @@ func (c *callState) computeApproval(ctx context.Context) error {
 	if approval.Count > 1 { // Fewer people's word does not stand for more.
 		subject = append(subject, strconv.Itoa(approval.Count))
 	}
+	if approval.By != nil && c.options.Name != "" { // Only the gate that made a request takes its answer.
+		subject = append(subject, []any{"gate", hex.EncodeToString([]byte(c.options.Name))})
+	}
 	c.terms.Approval = &admission.ApprovalTerms{
 		Count:     max(approval.Count, 1),
 		Subject:   digest(subject...),

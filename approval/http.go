@@ -80,7 +80,8 @@ func MarshalRequest(call *journal.Call) ([]byte, error) {
 	}{
 		CallID: call.CallID, Time: call.Time, Expires: call.Request.Expires, Needed: StillNeeded(call),
 		Caller: call.Caller.Subject(), Issuer: call.Caller.Issuer(),
-		Tool: call.Tool, Args: call.Args, Resources: call.Resources, Filled: call.Filled, Redacted: call.Redacted,
+		Tool: call.Tool, Args: call.Args, Resources: shownResources(call),
+		Filled: call.Filled, Redacted: call.Redacted,
 	})
 }
 

@@ -69,8 +69,8 @@ func (e *postgresEngine) close() {
 	e.transactions.Close()
 }
 
-// acquire returns a connection on which first has succeeded. first must change nothing: if the server turns out to
-// have closed the connection, it is run again on a new one. The pool's own test of an idle connection would add a round
+// acquire returns a connection on which first has succeeded. first is a BEGIN or a look-up: if the server turns out
+// to have closed the connection, it is run again on a new one. The pool's own test of an idle connection would add a round
 // trip to each call of an agent, which come seconds apart.
 func acquire(ctx context.Context, pool *pgxpool.Pool, first func(*pgx.Conn) error) (*pgxpool.Conn, error) {
 	for attempt := 1; ; attempt++ {

@@ -63,6 +63,7 @@ func encodeCall(head chain.Head, r *callbound.Record, terms *admission.Terms) ([
 		e.Local = terms.Approval.Local
 		e.ByCaller = terms.Approval.ByCaller
 		e.Covers = terms.Approval.Covers
+		e.Gate = r.Gate
 		if terms.Approval.Count > 1 {
 			e.Count = terms.Approval.Count
 		}

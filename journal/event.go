@@ -80,6 +80,7 @@ func (c *Call) begin(e *chain.Event) (err error) {
 	}
 	c.MarksRead = e.MarksRead
 	c.Named = e.Named
+	c.Gate = e.Gate
 	c.Probe = e.Probe
 	if e.Effect == callbound.Read.String() {
 		c.Effect = callbound.Read

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/auth/tokens"
-	"github.com/callbound/callbound/internal/text/casefold"
 )
 
 // A trustedIssuer is one issuer's settings and keys.
@@ -65,7 +63,7 @@ func (i *trustedIssuer) accept(caller callbound.Caller, token string) (callbound
 	if err := cmp.Or(checkUse(caller.Claims()), i.checkAudience(caller.Claims())); err != nil {
 		return callbound.Caller{}, err
 	}
-	caller, err := i.prefixed(caller)
+	caller, err := tokens.Prefixed(caller, i.Prefix, i.reserved)
 	if err != nil || !i.first {
 		return caller, err
 	}
@@ -96,23 +94,4 @@ func (i *trustedIssuer) checkAudience(claims map[string]any) error {
 		}
 	}
 	return fmt.Errorf("the token's audience is %.200q, not %q", strings.Trim(fmt.Sprint(audiences), "[]"), i.Audience)
-}
-
-// prefixed keeps the issuers' subjects apart. Letter case makes no difference, as it makes none to some databases.
-func (i *trustedIssuer) prefixed(caller callbound.Caller) (callbound.Caller, error) {
-	subject := i.Prefix + caller.Subject()
-	if end := strings.IndexAny(subject, ":|/"); end >= 0 {
-		for _, prefix := range i.reserved {
-			if casefold.Equal(subject[:end+1], prefix) {
-				return callbound.Caller{}, fmt.Errorf("the token's subject has %q, another issuer's prefix", prefix)
-			}
-		}
-	}
-	if i.Prefix == "" {
-		return caller, nil
-	}
-	claims := maps.Clone(caller.Claims())
-	claims["sub"] = subject
-	claims["unprefixed_sub"] = caller.Subject()
-	return callbound.NewCaller(claims)
 }

@@ -26,6 +26,8 @@ type Rules struct {
 	Subscriptions callbound.Rule
 	// Apps sees args.uri. The front asks it only about a page that a tool in the caller's list names.
 	Apps callbound.Rule
+	// Let names CEL expressions for the rules to use.
+	Let map[string]callbound.Expr
 	// Timeout bounds each request. The default is [callbound.DefaultTimeout].
 	Timeout time.Duration
 }
@@ -68,6 +70,7 @@ func (u *Upstream) Expose(rules Rules) (*Exposure, error) {
 		e.tools[method] = callbound.Tool{
 			Name: u.config.Name + ":" + method, Schema: json.RawMessage(schema), Allow: rule,
 			Executor: &exposed{u, method, shows}, Effect: callbound.Read, Timeout: rules.Timeout, Unlisted: true,
+			Let: rules.Let,
 		}
 	}
 	resourceLists := []string{mcpwire.ListResources, mcpwire.ListTemplates}
@@ -89,7 +92,9 @@ func (u *Upstream) Expose(rules Rules) (*Exposure, error) {
 			continue
 		}
 		name := e.ToolFor(family.method)
-		scope := callbound.Scope{Tool: name, Schema: json.RawMessage(family.schema), Args: family.args}
+		scope := callbound.Scope{
+			Tool: name, Schema: json.RawMessage(family.schema), Args: family.args, Marks: true, Let: rules.Let,
+		}
 		policy, err := family.rule.Compile(scope)
 		if err != nil {
 			return nil, err
@@ -140,8 +145,10 @@ func (l *listRule) Decide(context.Context, *callbound.Input) (bool, error) { ret
 
 func (l *listRule) Text() string { return "list the items that this allows:\n" + l.family.Text() }
 
-func (l *listRule) shows(ctx context.Context, caller callbound.Caller, key string) bool {
-	input := &callbound.Input{Caller: caller, Tool: l.tool, Args: map[string]any{l.arg: key}, Now: time.Now()}
+func (l *listRule) shows(ctx context.Context, grant callbound.Grant, key string) bool {
+	input := &callbound.Input{
+		Caller: grant.Caller(), Tool: l.tool, Args: map[string]any{l.arg: key}, Now: time.Now(), Marks: grant.Marks(),
+	}
 	allowed, err := l.family.Decide(ctx, input)
 	return allowed && err == nil
 }
@@ -188,7 +195,7 @@ func (e *exposed) list(ctx context.Context, grant callbound.Grant) (callbound.An
 	list := mcpwire.ListOf(e.method)
 	shown := slices.DeleteFunc(all.items, func(item json.RawMessage) bool {
 		key := mcpwire.ObjectOf(item).Text(list.Key)
-		return key == "" || !e.rule.shows(ctx, grant.Caller(), key)
+		return key == "" || !e.rule.shows(ctx, grant, key)
 	})
 	if ctx.Err() != nil {
 		return callbound.Answer{}, ctx.Err()

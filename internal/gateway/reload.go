@@ -35,6 +35,11 @@ func (g *Gateway) Reload(ctx context.Context) (err error) {
 		d.Close()
 		return err
 	}
+	// Once the old generation has stopped, this failure would leave its rules in force unnoticed.
+	if err := g.Gate.Prepare(deploy.Compiled(d.Tools()), d.Awaited()...); err != nil {
+		next.close()
+		return fmt.Errorf("the journal cannot record the tools' keys and limits: %w", err)
+	}
 
 	// The order keeps a token that was checked under one `auth` from the tools of another:
 	// the old callers end before the new tools are served, and the new callers begin after that.
@@ -92,7 +97,8 @@ func (g *Gateway) needsRestart(old, next *config.Config) error {
 		"retain":        old.Retain == next.Retain,
 		"checkpoints":   old.Checkpoints == next.Checkpoints || old.Journal != next.Journal,
 		"max_in_flight": old.MaxInFlight == next.MaxInFlight,
-		"marks":         deploy.SameMarking(old, next),
+		// Even its defaults have a decision service sent the marks that other gates leave.
+		"marks": deploy.SameMarking(old, next) && (old.UsesMarks() || next.Marks == nil),
 		// On stdio, auth decides whether the OS user is the caller.
 		"auth": !g.onStdio || (old.Auth == nil) == (next.Auth == nil),
 	} {

@@ -4,9 +4,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/mcpwire"
 )
@@ -48,8 +45,7 @@ func writeRefusal(w http.ResponseWriter, code int, outcome callbound.Outcome) {
 		refusal = mcpwire.SummaryOf(outcome)
 	}
 	refusal.Message = outcome.Message
-	body, _ := json.Marshal(refusal, jsontext.AllowInvalidUTF8(true)) // it cannot fail
-	WriteJSON(w, code, body, []byte("\n"))
+	WriteJSON(w, code, refusal.JSON(), []byte("\n"))
 }
 
 // leaveUnread makes a refusal go out at once. Otherwise net/http first waits for the request's body.

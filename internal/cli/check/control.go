@@ -77,7 +77,7 @@ func (t *toolCheck) dryRun(ctx context.Context, c *canary) (callbound.Explanatio
 		return callbound.Explanation{}, doubt
 	}
 	call := callbound.Call{Caller: c.caller, Args: c.args}
-	return t.tool.ExplainMarked(ctx, call, time.Now().UTC(), operator.MarksOf(ctx, t.Config, c.caller)), nil
+	return t.tool.ExplainMarked(ctx, call, time.Now().UTC(), operator.MarksOf(ctx, t.Config, t.tool, c.caller)), nil
 }
 
 // connect starts the MCP servers that the tool's sources use, and any further upstreams.

@@ -91,10 +91,17 @@ func Live(
 			return nil, err
 		}
 	}
+	suspended, journalErr := operator.Suspended(ctx, d.Config, call.Caller)
+	if suspended {
+		return newAccount(&callbound.Record{
+			Time: now.UTC(), Caller: call.Caller, Tool: call.Tool,
+			Status: callbound.Denied, Stage: audit.StageAuthenticate, Reason: audit.ReasonSuspended,
+		}), nil
+	}
 	if err := d.Connect(ctx, tool); err != nil {
 		return nil, err
 	}
-	readMarks := operator.MarksOf(ctx, d.Config, call.Caller)
+	readMarks := operator.MarksOf(ctx, d.Config, tool, call.Caller)
 	if supposed != nil {
 		readMarks = func() (*marks.Set, error) { return supposed, nil }
 	}
@@ -107,6 +114,9 @@ func Live(
 	a.Leaves = e.Leaves
 	a.Masks = masksInWords(e.Masks(ctx))
 	a.target = tool.Tool().Target
+	if journalErr != nil {
+		a.Notes = append(a.Notes, "The journal cannot tell whether the caller is suspended: "+journalErr.Error())
+	}
 	switch e.Record.Reason {
 	case audit.ReasonRequirement:
 		a.Message = e.Message

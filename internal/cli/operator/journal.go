@@ -91,7 +91,7 @@ func Desk(c *config.Config, j *journal.Journal) (*approval.Desk, error) {
 		return nil, err
 	}
 	defer d.Close()
-	gate, err := callbound.New(callbound.Options{Journal: undeclared{j}})
+	gate, err := callbound.New(callbound.Options{Journal: undeclared{j}, Name: deploy.GateName(c)})
 	if err != nil {
 		return nil, err
 	}

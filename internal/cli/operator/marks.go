@@ -2,8 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
-	"os"
 
 	"github.com/callbound/callbound"
 	"github.com/callbound/callbound/internal/gateway/config"
@@ -13,9 +11,12 @@ import (
 )
 
 // MarksOf returns what reads a caller's present marks from the gateway's journal, for
-// [callbound.CompiledTool.ExplainMarked]. It is nil if the configuration has no use for marks.
-func MarksOf(ctx context.Context, c *config.Config, caller callbound.Caller) func() (*marks.Set, error) {
-	if !c.UsesMarks() {
+// [callbound.CompiledTool.ExplainMarked]. A rule may read those that another configuration left.
+// It is nil for a tool whose decision service the gateway would send none.
+func MarksOf(
+	ctx context.Context, c *config.Config, tool deploy.Tool, caller callbound.Caller,
+) func() (*marks.Set, error) {
+	if tool.IsRemote() && !c.UsesMarks() {
 		return nil
 	}
 	return func() (*marks.Set, error) {
@@ -23,14 +24,8 @@ func MarksOf(ctx context.Context, c *config.Config, caller callbound.Caller) fun
 		if err != nil {
 			return nil, err
 		}
-		j, err := journal.Open(ctx, string(c.Journal), journal.ReadOnly())
-		if errors.Is(err, os.ErrNotExist) { // No call has been made yet.
-			return &marks.Set{}, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		defer j.Close()
-		return j.Marks(ctx, group)
+		return readJournal(ctx, c, &marks.Set{}, func(j *journal.Journal) (*marks.Set, error) {
+			return j.Marks(ctx, group)
+		})
 	}
 }

@@ -100,8 +100,8 @@ func (d *Decider) Run(
 
 // decidable leaves out calls that no configuration would have decided, such as a stranger's or one that met an outage.
 func decidable(record *callbound.Record) bool {
-	refused := record.Status == callbound.Denied || record.Status == callbound.Invalid ||
-		record.Reason == audit.ReasonRepeat
+	refused := record.Status == callbound.Denied && record.Reason != audit.ReasonSuspended ||
+		record.Status == callbound.Invalid || record.Reason == audit.ReasonRepeat
 	noArgs := record.Args == nil && record.Redacted == nil
 	noObject := record.Status == callbound.Invalid && record.Reason == "" && noArgs
 	metOutage := record.Stage == audit.StageResolve && record.Reason == audit.ReasonSourceError

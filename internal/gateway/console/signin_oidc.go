@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/callbound/callbound"
+	"github.com/callbound/callbound/internal/auth/tokens"
 	"github.com/callbound/callbound/internal/oidcclient"
 )
 
@@ -60,6 +62,9 @@ func (c *Console) finishOIDC(v *visit) error {
 			v.setCookie(flowCookie, callbackPath, "", -time.Second)
 			_, next, _ := strings.Cut(cookie.Value, ":")
 			person, err := v.settings.provider.Redeem(v.Context(), v.origin.String()+callbackPath, f, v.URL.Query())
+			if err == nil {
+				person, err = v.settings.prefixed(person)
+			}
 			if err != nil {
 				return v.failOIDC(next, err)
 			}
@@ -67,6 +72,20 @@ func (c *Console) finishOIDC(v *visit) error {
 		}
 	}
 	return v.failSignIn("", "That sign-in took too long, or did not begin in this browser.")
+}
+
+// prefixed gives a person the subject that their tokens have, by which rules and suspensions know them.
+func (s *Settings) prefixed(person callbound.Caller) (callbound.Caller, error) {
+	var own string
+	var others []string
+	for _, auth := range s.config.Auth {
+		if auth.Issuer == person.Issuer() {
+			own = auth.Prefix
+		} else {
+			others = append(others, auth.Prefix)
+		}
+	}
+	return tokens.Prefixed(person, own, others)
 }
 
 func (v *visit) failOIDC(next string, cause error) error {

@@ -94,10 +94,9 @@ func (c *Console) viewOf(v *visit, call *journal.Call, size int) *callView {
 			break
 		}
 		view.left -= len(r.ID) + len(r.Version) + 64
-		shown := resourceView{
-			Role: r.Role, Name: r.Name(), Version: r.Version, Missing: r.Missing, OfCaller: r.OfCaller,
-		}
+		shown := resourceView{Role: r.Role, Name: r.Name(), Missing: r.Missing, OfCaller: r.OfCaller}
 		if showFacts {
+			shown.Version = r.Version
 			facts, _ := strictjson.Append(nil, r.Facts) // The journal parsed them.
 			shown.Facts = view.layOut(facts)
 		}

@@ -63,6 +63,7 @@ func (d *Deployment) addEntry(name string, t *config.Tool) {
 	d.addBudgets(e)
 	e.addMentions()
 	d.addResultRules(e)
+	e.redactCopies()
 	switch {
 	case u.HTTP != "" && t.Request != "":
 		d.Config.Check(at.In("request"), d.addHTTP(e, u))

@@ -28,6 +28,7 @@ func (d *Deployment) expose() {
 			Completions:   rules["completions"],
 			Subscriptions: rules["subscriptions"],
 			Apps:          rules["apps"],
+			Let:           d.letFor(at),
 			Timeout:       conn.settings.Timeout,
 		})
 		if !d.Config.Check(at, err) {
@@ -35,7 +36,6 @@ func (d *Deployment) expose() {
 		}
 		d.exposures = append(d.exposures, exposure)
 		for _, spec := range exposure.Tools() {
-			spec.Let = d.letFor(at)
 			compiled, err := callbound.Compile(spec)
 			if d.Config.Check(at, err) {
 				d.exposed = append(d.exposed, Tool{CompiledTool: compiled, Name: spec.Name, Upstream: name})

@@ -80,6 +80,9 @@ func (j tracedJournal) Admit(
 		execute := j.startStage(call, audit.StageExecute, time.Now())
 		j.admitted.Store(record.CallID, spans{call, execute})
 		setParent(ctx, execute.SpanContext())
+		if id := record.CallID; record.InProcess { // Its report may go to another replica, or never come.
+			time.AfterFunc(time.Until(terms.Deadline), func() { j.admitted.Delete(id) })
+		}
 	}
 	return answer, err
 }

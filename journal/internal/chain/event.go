@@ -85,6 +85,7 @@ type Body struct {
 	Local      bool            `json:"local,omitzero"`
 	ByCaller   bool            `json:"by_caller,omitzero"`
 	Covers     string          `json:"covers,omitzero"`
+	Gate       string          `json:"gate,omitzero"`
 	Span       string          `json:"span,omitzero"`
 	Args       jsontext.Value  `json:"args,omitzero"`
 	ApprovedIn string          `json:"approved_in,omitzero"`

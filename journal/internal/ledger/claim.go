@@ -100,8 +100,12 @@ type Decision struct {
 // nobody is asked about a call that could not run.
 func (c *Claim) Decide(tx *store.Tx) (Decision, error) {
 	admitted := callbound.Admission{Verdict: admission.Admitted}
-	if resumed, err := c.resume(tx); resumed || err != nil {
-		return Decision{Admission: admitted, Resumed: c.Resumes}, err
+	resumed, err := c.resume(tx)
+	if err != nil {
+		return Decision{}, err
+	}
+	if resumed { // The earlier round's locks ended with it.
+		return Decision{Admission: admitted, Resumed: c.Resumes}, c.keepLocks(tx)
 	}
 	dues := duesOf(c.Charges)
 	unmet, err := dues.check(tx)
