@@ -39,6 +39,10 @@ func (w *Writer) commitBatch(ctx context.Context, batch []*Write) error {
 				w.owed = appendUndo(w.owed, x)
 			}
 		}
+		for _, b := range w.appended {
+			w.Appended(b)
+		}
+		w.appended = nil
 		return nil
 	}
 }
@@ -138,9 +142,7 @@ func (w *Writer) append(tx *store.Tx, events []byte, begun bool) (err error) {
 	if w.failure.Swap(nil) != nil {
 		w.Log.Info("the journal can be written again")
 	}
-	for _, b := range blocks {
-		w.Appended(b)
-	}
+	w.appended = blocks
 	return nil
 }
 

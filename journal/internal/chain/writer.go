@@ -39,6 +39,8 @@ type Writer struct {
 	queue   *queue
 	session *store.Session
 	buffer  []byte
+	// appended has the blocks of the last commit, until its writes have been answered.
+	appended []Block
 	// expected is how many writes the last commit answered or left waiting. See gather.
 	expected int
 	// head is never read back from the database, so a tail that was cut off leaves a gap.
