@@ -117,6 +117,11 @@ var groups = []group{
 		{"1", "Export/callers=1"},
 		{"10,000", "Export/callers=10000"},
 	}},
+	{"Open MCP sessions, each of another caller", here, []row{
+		{"1", "Sessions/1"},
+		{"10,000", "Sessions/10000"},
+		{"30,000", "Sessions/30000"},
+	}},
 	{"The journal alone, 32 calls at a time", stores, []row{
 		{"SQLite, empty", "Call/sqlite/writers=32"},
 		{"SQLite, after a million calls", "Million/sqlite/call,writers=32"},
