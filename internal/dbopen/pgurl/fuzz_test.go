@@ -44,7 +44,7 @@ func FuzzParse(f *testing.F) {
 		if c.Password != password {
 			t.Errorf("the password %q became %q", password, c.Password)
 		}
-		for _, own := range strings.Fields(`gssencmode requiressl requirepeer sslcrl hostaddr keepalives keepalives_idle
+		for own := range strings.FieldsSeq(`gssencmode requiressl requirepeer sslcrl hostaddr keepalives keepalives_idle
 			keepalives_count ssl_min_protocol_version ssl_max_protocol_version fallback_application_name`) {
 			if _, sent := c.RuntimeParams[own]; sent {
 				t.Errorf("%s would go to the server", own)
