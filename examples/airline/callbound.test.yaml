@@ -82,7 +82,7 @@ tools:
     - {as: bob, args: *change, expect: denied}
     - {as: alice, args: {<<: *change, reservation_id: BASIC}, expect: denied, says: basic economy}
     - {name: basic economy can change its cabin, as: alice, args: {<<: *change, reservation_id: BASIC, flights: *booked}, expect: allowed}
-    - {as: alice, args: {<<: *change, flights: [{flight_number: F2, date: "2024-05-21"}]}, expect: denied, says: destination (SEA)}
+    - {as: alice, args: {<<: *change, flights: [{flight_number: F2, date: "2024-05-21"}]}, expect: denied, says: keep the origin}
     - {as: alice, args: {<<: *change, flights: *flown}, expect: denied, says: available}
     - {as: alice, args: {<<: *change, payment_id: voucher}, expect: denied, says: not a certificate}
     - {as: alice, args: {<<: *change, payment_id: other}, expect: denied, says: profile}

@@ -123,10 +123,7 @@ tools:
           && route[0].origin == booking.origin
           && route.exists(flight, flight.destination == booking.destination)
           && route[size(route) - 1].destination == ends_at
-        else:
-          cel: >-
-            "A change must keep the origin (%s), the destination (%s) and the trip type (%s). List every flight, in order."
-            .format([booking.origin, booking.destination, booking.flight_type])
+        else: A change must keep the origin, the destination and the trip type. List every flight, in order.
       - &pay_with_a_saved_method
         that: args.payment_id in user.payment_methods
         else: The payment method must already be in the customer's profile.
