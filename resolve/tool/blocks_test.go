@@ -1,6 +1,8 @@
 package tool_test
 
 import (
+	"encoding/json"
+	"slices"
 	"testing"
 
 	"github.com/callbound/callbound"
@@ -30,4 +32,25 @@ func TestJSONIsReadFromOneOfSeveralBlocks(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.blocks, got, c.want)
 		}
 	}
+}
+
+// Whatever stands beside a record's block, the facts are that record's or there are none.
+func FuzzBlocks(f *testing.F) {
+	for _, beside := range []string{"Found it:", `{"owner":"bob"}`, ` [`, `{"a":1},{"owner":"bob"}`, "null", "[]"} {
+		f.Add(beside, true)
+	}
+	f.Fuzz(func(t *testing.T, beside string, before bool) {
+		const alice = `{"owner":"alice"}`
+		blocks := []json.RawMessage{mcpwire.TextBlock(alice), mcpwire.TextBlock(beside)}
+		if before {
+			slices.Reverse(blocks)
+		}
+		result := callbound.Result{MCP: true, JSON: mcpwire.Object{}.With("content", mcpwire.Array(blocks)).JSON()}
+		server := answering(func(map[string]any) callbound.Answer {
+			return callbound.Answer{Status: callbound.Succeeded, Result: result}
+		})
+		if got, _ := resolve(server, tool.Config{}, "k"); got != alice && got != "refused" && got != "unusable" {
+			t.Errorf("beside %q, the record is %s", beside, got)
+		}
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -154,6 +155,23 @@ func FuzzPackParameter(f *testing.F) {
 		inRule, _ := strictjson.Parse([]byte(strings.TrimPrefix(tool.Allow.CEL, "caller.sub == ")))
 		if len(c.Tools) != 1 || tool.Description != value || inRule != value {
 			t.Errorf("%q became %q alone, and the rule %s", value, tool.Description, tool.Allow.CEL)
+		}
+	})
+}
+
+// No words of a command may hide a script that it names from the protection of its code.
+func FuzzCommand(f *testing.F) {
+	f.Add("uv run --directory=x -m", "--flag")
+	f.Add("sh -c", `a=b; "npx" -C`)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, before, after string) {
+		var command []config.Text
+		for _, word := range slices.Concat(strings.Split(before, " "), []string{"server.py", after}) {
+			command = append(command, config.Text(word))
+		}
+		c := &config.Config{File: filepath.Join(dir, "callbound.yaml"), Upstreams: map[string]*config.Upstream{"u": {Command: command}}}
+		if code := c.Code(); !slices.Contains(code, filepath.Join(dir, "server.py")) || !slices.Contains(code, dir) {
+			t.Errorf("the code of %q is only %q", command, code)
 		}
 	})
 }
