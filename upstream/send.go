@@ -48,7 +48,7 @@ func (c *Client) Do(ctx context.Context, request *Request) (*Response, error) {
 	return c.sendWith(ctx, request, token)
 }
 
-// ExpectWrite says that a write is likely to follow the look-up that is about to be sent. Its connection is then
+// ExpectWrite says that a write is likely to follow the read that is about to be sent. Its connection is then
 // opened meanwhile.
 func (c *Client) ExpectWrite() { c.transport.ExpectWrite(c.base) }
 

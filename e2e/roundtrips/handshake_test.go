@@ -11,7 +11,11 @@ import (
 
 	"github.com/callbound/callbound"
 	executehttp "github.com/callbound/callbound/execute/http"
+	executemcp "github.com/callbound/callbound/execute/mcp"
+	"github.com/callbound/callbound/internal/mcpwire"
 	"github.com/callbound/callbound/internal/testing/gatetest"
+	"github.com/callbound/callbound/internal/testing/mcptest"
+	"github.com/callbound/callbound/internal/testing/wait"
 	"github.com/callbound/callbound/policy/cel"
 	resolvehttp "github.com/callbound/callbound/resolve/http"
 	"github.com/callbound/callbound/upstream"
@@ -58,4 +62,47 @@ func TestAWriteAfterAPauseConnectsDuringItsLookup(t *testing.T) {
 	}
 	paused.Store(true)
 	write()
+}
+
+func TestAWriteAfterAPauseConnectsDuringItsSessionsPing(t *testing.T) {
+	scripted := new(mcptest.Server)
+	scripted.On("close", func(r *mcptest.Request) { r.Say("closed") })
+	var opened, wanted atomic.Int64
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if want := wanted.Swap(0); want > 0 { // This request is the ping.
+			wait.Until(t, 4*time.Second, "the write's connection", func() bool { return opened.Load() >= want })
+		}
+		scripted.ServeHTTP(w, r)
+	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			opened.Add(1)
+		}
+	}
+	server.Start()
+	defer mcptest.Stop(server)
+
+	u := must(executemcp.New(executemcp.Config{Name: "cases", HTTP: must(upstream.New(upstream.Config{URL: server.URL}))}))
+	u.Start(nil, nil)
+	defer u.Close()
+	gate, _ := gatetest.New(t, callbound.Tool{
+		Name: "close", Schema: []byte(schema), Allow: cel.Rule("true"), Executor: u.Executor("close", nil),
+	})
+	write := func() {
+		if outcome := gatetest.Call(t, gate, "alice", "close", `{"id":"c"}`); outcome.Status != callbound.Succeeded {
+			t.Fatalf("%+v", outcome)
+		}
+	}
+	write()
+	time.Sleep(pause)
+	pings := len(scripted.Seen(mcpwire.Ping)) // On a busy machine, the first write may have had one.
+	if pings == 0 {
+		wanted.Store(opened.Load() + 2) // The first ping opens a connection for reads.
+	} else {
+		wanted.Store(opened.Load() + 1)
+	}
+	write()
+	if len(scripted.Seen(mcpwire.Ping)) != pings+1 {
+		t.Error("the ping did not get through")
+	}
 }

@@ -181,6 +181,7 @@ func (l *connector) ready(ctx context.Context, write bool) (*conn, error) {
 		return c, err
 	}
 	if session, ok := c.transport.(*httpTransport); ok && session.mayHaveEnded() {
+		session.client.ExpectWrite()
 		session.ping(ctx)
 		return l.get(ctx)
 	}

@@ -124,6 +124,7 @@ func (t *httpTransport) roundTrip(ctx context.Context, r *request, body []byte) 
 	}
 	response, err := t.do(ctx, &upstream.Request{
 		Method: http.MethodPost, Headers: headers, Body: body, Grant: r.grant, Caller: r.caller, Purpose: r.purpose,
+		ReadOnly: r.method == mcpwire.Ping,
 	})
 	if err != nil {
 		t.answered.Store(0)
