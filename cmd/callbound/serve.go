@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/callbound/callbound/internal/gateway"
@@ -91,9 +90,7 @@ func serve(cmd *cobra.Command, stdio, child bool) (err error) {
 	if child {
 		return serveParent(cmd, g, parentSecret)
 	}
-	// Go collects garbage each time that the heap has doubled, which for a gateway's few megabytes is every two hundred
-	// calls. These untouched bytes add the same room to any heap. A higher GOGC would also multiply a large heap's peak.
-	defer runtime.KeepAlive(make([]byte, 8<<20))
+	tuneForLoad()
 	listener, err := net.Listen("tcp", g.Deployment().Config.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; stop what uses that address, or change `listen`", err)
